@@ -1,0 +1,1 @@
+"""Language models that generators and judges call, and what the calls cost."""

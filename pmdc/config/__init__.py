@@ -1,0 +1,1 @@
+"""`tournament.yaml`: its schema, its errors and edits to it."""

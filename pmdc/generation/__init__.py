@@ -1,0 +1,1 @@
+"""Candidate responses: each kind of source, and their cached generation."""

@@ -1,0 +1,1 @@
+"""Oracles: each kind, and the cached judging of pairs."""

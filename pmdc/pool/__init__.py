@@ -1,0 +1,1 @@
+"""The prompt pool, and the responses, scores and labels that users bring."""

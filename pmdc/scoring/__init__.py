@@ -1,0 +1,1 @@
+"""Reward models: each kind, and the cached scoring of a pool."""

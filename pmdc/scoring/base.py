@@ -1,0 +1,70 @@
+"""What a kind of reward model provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmdc.compute import InProcess, Placement, Workers
+from pmdc.config.base import Section
+from pmdc.errors import InputError
+from pmdc.prompts import Message, Prompt
+from pmdc.services import Services
+from pmdc.store.memo import Memo
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    value: float | None  # finite, or None with a `problem`
+    problem: str | None = None
+    retry: bool = False  # the problem may pass, so it is not stored
+    tokens: int | None = None
+    truncated_key: str | None = None  # digest of what the model saw, where that was not the whole row
+
+
+@dataclass(frozen=True)
+class Preflight:
+    noise: float = 0.0  # the raw gap up to which two scores may differ by rounding alone
+    facts: dict[str, Any] = field(default_factory=dict)  # JSON values, shown by `pmdc check`
+
+
+class RewardModel(ABC):
+    @abstractmethod
+    def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:
+        """A row that cannot be scored gets a `problem`; it does not fail its neighbours."""
+
+    def preflight(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Preflight:
+        """Tries the model on a few rows, and raises ModelError if its scores cannot be trusted."""
+        return Preflight()
+
+    def score(self, prompts: Sequence[str | list[Message]], responses: Sequence[str]) -> NDArray[np.float64]:
+        """One score for each prompt and response; NaN for a row that cannot be scored."""
+        if isinstance(prompts, str) or isinstance(responses, str) or len(prompts) != len(responses):
+            raise InputError("score() takes two lists of equal length: the prompts and their responses.")
+        parsed = [Prompt.from_text(p) if isinstance(p, str) else Prompt(list(p)) for p in prompts]
+        return np.array([score.value for score in self.score_rows(parsed, responses)], dtype=np.float64)
+
+
+class RewardModelSpec(Section, ABC):
+    """An entry of `reward_models`. One that also derives from Placement runs on Ray."""
+
+    reads_reference: ClassVar[bool] = False  # its scores depend on a prompt's reference or criteria
+    rows_per_shard: ClassVar[int] = 256
+
+    kind: str
+
+    @abstractmethod
+    def fingerprint(self, memo: Memo) -> str:
+        """Changes exactly when scores would. Imports no torch, and raises ModelError for a missing model."""
+
+    @abstractmethod
+    def load(self) -> RewardModel: ...
+
+    def open(self, label: str, services: Services) -> AbstractContextManager[Workers[RewardModel]]:
+        if isinstance(self, Placement):
+            return services.compute.workers(label, self.load, self)
+        return InProcess().workers(label, self.load, Placement())

@@ -1,0 +1,1 @@
+"""Maximum-discrepancy selection of the pairs that two models duel on."""

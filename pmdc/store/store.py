@@ -1,0 +1,95 @@
+"""The store's folder: its format version, its lock and its records."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from pmdc.errors import InputError
+from pmdc.store.files import UNFINISHED, read_json, write_json
+from pmdc.store.memo import Memo
+from pmdc.store.record import Record
+
+FORMAT = 1
+
+logger = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        """Writes nothing, so that a store of a newer format is refused untouched."""
+        self.folder = folder
+        self.memo = Memo(folder / "memo")
+        self.damaged: list[Path] = []
+        self._records: dict[Path, Record] = {}
+        self._check_format()
+
+    @property
+    def database(self) -> Path:
+        return self.folder / "tournament.duckdb"
+
+    def record(self, family: str, fingerprint: str, schema: pl.Schema, key: Sequence[str]) -> Record:
+        """The rows of `family`, such as "scores", that the maker with this fingerprint produced."""
+        folder = self.folder / family / fingerprint
+        if folder not in self._records:
+            self._records[folder] = Record(folder, schema, key, self._set_aside)
+        return self._records[folder]
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Held by whatever appends to a record. A second writer waits for the first."""
+        if not self._format_file.exists():
+            write_json(self._format_file, {"format": FORMAT})
+        lock = FileLock(self.folder / "lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            logger.warning("Another run is using %s. Waiting for it to finish.", self.folder)
+            lock.acquire()
+        try:
+            self._records.clear()
+            self._remove_drafts()
+            yield
+            for record in self._records.values():
+                record.merge_small_shards()
+        finally:
+            lock.release()
+
+    @property
+    def _format_file(self) -> Path:
+        return self.folder / "format.json"
+
+    def _check_format(self) -> None:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"The store {self.folder} is a file. Set `store` to a folder.")
+        if not self._format_file.exists():
+            return
+        stated = read_json(self._format_file)
+        version = stated.get("format") if isinstance(stated, dict) else None
+        if not isinstance(version, int):
+            raise InputError(
+                f"{self._format_file} is damaged. If this version of pmdc wrote the store, "
+                f'put {{"format": {FORMAT}}} in it.'
+            )
+        if version > FORMAT:
+            raise InputError(
+                f"The store {self.folder} has format {version}, and this pmdc reads up to {FORMAT}. "
+                "Upgrade pmdc, or set `store` to another folder."
+            )
+
+    def _remove_drafts(self) -> None:
+        for pattern in (f".*{UNFINISHED}*", f"*/*/.*{UNFINISHED}"):
+            for draft in self.folder.glob(pattern):
+                if draft.is_file():
+                    draft.unlink(missing_ok=True)
+
+    def _set_aside(self, shard: Path) -> None:
+        kept = shard.with_suffix(".damaged")
+        with suppress(OSError):
+            shard.rename(kept)
+        self.damaged.append(kept)
+        family = shard.relative_to(self.folder).parts[0]
+        logger.warning("A shard of %s is damaged and was set aside as %s. Its work is redone.", family, kept)
