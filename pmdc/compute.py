@@ -60,5 +60,7 @@ class InProcess:
     """Runs models in the calling process."""
 
     @contextmanager
-    def workers(self, label: str, load: Callable[[], Model], placement: Placement) -> Iterator[Workers[Model]]:
+    def workers(
+        self, label: str, load: Callable[[], Model], placement: Placement
+    ) -> Iterator[Workers[Model]]:
         yield LocalWorker(load())

@@ -73,7 +73,9 @@ def by_kind(*kinds: type[SectionT]) -> PlainValidator:
             raise ValueError(f"write a mapping with a `kind`, one of: {listed}")
         kind = str(value["kind"])
         if kind not in classes:
-            raise _wrong_key("kind", f"unknown kind '{kind}'. Did you mean '{nearest(kind, classes)}'? ({listed})")
+            raise _wrong_key(
+                "kind", f"unknown kind '{kind}'. Did you mean '{nearest(kind, classes)}'? ({listed})"
+            )
         return classes[kind].model_validate(value, context=info.context)
 
     return PlainValidator(choose)

@@ -1,0 +1,65 @@
+"""The ridge-penalised Bradley-Terry model (Bradley and Terry, 1952), as array functions."""
+
+import numpy as np
+
+from pmdc.errors import PmdcError
+from pmdc.panel import Floats, Ints
+
+_GRADIENT_TOLERANCE = 1e-10
+_MOST_STEPS = 200
+_CELLS_AT_ONCE = 1 << 22
+
+
+def win_matrix(models: int, a: Ints, b: Ints, share: Floats, weights: Floats | None = None) -> Floats:
+    """`wins[i, j]` is how often i beat j, where `share` is a's part of each game against b."""
+    weight = np.ones(len(share)) if weights is None else weights
+    won = np.bincount(a * models + b, share * weight, minlength=models**2)
+    lost = np.bincount(b * models + a, (1 - share) * weight, minlength=models**2)
+    return np.asarray(won + lost, dtype=np.float64).reshape(models, models)
+
+
+def fit(wins: Floats, ridge: float) -> Floats:
+    """Ratings that maximise the log-likelihood less `ridge / 2` times their squares, by Newton's method.
+
+    Leading axes of `wins` are separate tournaments. The penalty gives the ratings a mean of zero.
+    """
+    games = wins + wins.swapaxes(-1, -2)
+    ratings = np.zeros(wins.shape[:-1])
+    identity = np.eye(wins.shape[-1])
+    tolerance = _GRADIENT_TOLERANCE * max(float(games.max(initial=0)), 1.0)
+    for _ in range(_MOST_STEPS):
+        chance = 0.5 + 0.5 * np.tanh((ratings[..., :, None] - ratings[..., None, :]) / 2)
+        gradient = (wins - games * chance).sum(axis=-1) - ridge * ratings
+        if np.abs(gradient).max() < tolerance:
+            return np.asarray(ratings - ratings.mean(axis=-1, keepdims=True))
+        curvature = games * chance * (1 - chance)
+        hessian = identity * (curvature.sum(axis=-1, keepdims=True) + ridge) - curvature
+        step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        # Curvature changes by at most e to the power of a step's range, so this much of it always ascends.
+        reach = np.maximum(np.ptp(step, axis=-1, keepdims=True), 1e-12)
+        ratings = ratings + step * np.log1p(reach) / reach
+    raise PmdcError(f"The Bradley-Terry fit did not converge. Raise `ranking.ridge` above {ridge}.")
+
+
+def resampled_ratings(
+    models: int, a: Ints, b: Ints, share: Floats, prompt: Ints, *, ridge: float, resamples: int, seed: int
+) -> Floats:
+    """Ratings, (resamples, models), with the games' prompts drawn with replacement."""
+    distinct, prompt_of_game = np.unique(prompt, return_inverse=True)
+    random = np.random.default_rng(seed)
+    equal_chances = np.full(len(distinct), 1 / len(distinct))
+    at_once = max(_CELLS_AT_ONCE // max(models**2, len(distinct)), 1)
+    ratings = []
+    for done in range(0, resamples, at_once):
+        counts = random.multinomial(len(distinct), equal_chances, size=min(at_once, resamples - done))
+        wins = [win_matrix(models, a, b, share, count[prompt_of_game]) for count in counts.astype(float)]
+        ratings.append(fit(np.stack(wins), ridge))
+    return np.concatenate(ratings)
+
+
+def groups_that_met(wins: Floats) -> Ints:
+    """A label for each model, equal where a chain of games links two models."""
+    linked = (wins + wins.T > 0) | np.eye(len(wins), dtype=bool)
+    for _ in range(len(wins).bit_length()):
+        linked = linked @ linked
+    return np.asarray(linked.argmax(axis=1))
