@@ -1,0 +1,11 @@
+"""How large an input may be. Anything beyond these is refused before it costs time or memory."""
+
+ROW_CHARACTERS = 8_000_000
+DOCUMENT_CHARACTERS = 1_000_000_000
+NESTING = 32
+COLUMNS = 2_000
+RESPONSES_PER_PROMPT = 1_024
+
+ROW_TOO_LONG = f"this row is longer than the limit of {ROW_CHARACTERS:,} characters. Shorten it or remove it"
+TOO_DEEP = f"this row is nested deeper than the limit of {NESTING} levels. Flatten it or remove it"
+TOO_WIDE = f"there are more columns than the limit of {COLUMNS:,}. Write one row for each record"

@@ -1,0 +1,40 @@
+"""Numbers as people and spreadsheets spell them."""
+
+import polars as pl
+
+_MISSING = ["", "-", "na", "n/a", "#n/a", "<na>", "null", "none", "nil", "\\n"]
+_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0", "∞": "inf", "-∞": "-inf"}
+
+
+def tidy(texts: pl.Series) -> pl.Series:
+    """Without padding and typographic signs, and null where a word stands for no number."""
+    text = pl.first().str.strip_chars().str.to_lowercase().str.replace_all("[\u2212\u2013]", "-")
+    text = text.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2").str.replace(r"\s+%$", "%").replace(_WORDS)
+    return texts.to_frame().select(pl.when(~text.is_in(_MISSING)).then(text)).to_series()
+
+
+def decimal_mark(tidied: pl.Series) -> str | None:
+    """The mark that the column itself proves, or None where `1,234` could mean either thing."""
+    if not tidied.str.contains(",", literal=True).any():
+        return "."
+    could_be_grouped = tidied.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}%?$")
+    telling = tidied.filter(~could_be_grouped)
+    if telling.str.contains(r"^[^,]*,[^,.]*$|^[^,]*\.\d{3}\.[^,]*$").any():
+        return ","
+    return "." if telling.str.contains(r"[.,]").any() else None
+
+
+def parse(tidied: pl.Series, mark: str) -> pl.Series:
+    """Null where the text is no number."""
+    group = "," if mark == "." else "."
+    text = pl.first().str.strip_suffix("%")
+    is_grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{mark}]\d*)?$")
+    plain = (
+        pl.when(is_grouped)
+        .then(text.str.replace_all(group, "", literal=True))
+        .when(~text.str.contains(group, literal=True))
+        .then(text)
+    )
+    number = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    scaled = pl.when(pl.first().str.ends_with("%")).then(number / 100).otherwise(number)
+    return tidied.to_frame().select(scaled).to_series()
