@@ -15,7 +15,7 @@ from pmdc.store.memo import Memo
 _CONFIGS = ("config.json", "adapter_config.json")
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin", "adapter_model.safetensors", "adapter_model.bin")
 _MODEL_FILE = re.compile(
-    r".*\.(safetensors|jinja|py|model|tiktoken|spm|index\.json)|(pytorch_model|adapter_model|value_head).*\.bin"
+    r".*\.(safetensors|jinja|py|model|tiktoken|spm|index\.json)|(pytorch_model|adapter_model).*\.bin|.*head.*\.(bin|pt|pth)"
     r"|(.*config|tokenizer.*|vocab.*|special_tokens_map|added_tokens|chat_template|tekken)\.json"
     r"|(vocab|merges)\.txt|tokenizer\.model.*"
 )
@@ -54,8 +54,11 @@ class Checkpoint:
             raise ModelError(f"{folder} changed during this run. Run again once it is fully written.")
 
 
-def resolve(model: str, revision: str | None, memo: Memo) -> Checkpoint:
-    """`model` is an absolute path or a hub name, as `pmdc.config.base.ModelName` leaves it."""
+def resolve(model: str, revision: str | None, memo: Memo, *, weights: bool = True) -> Checkpoint:
+    """`model` is an absolute path or a hub name, as `pmdc.config.base.ModelName` leaves it.
+
+    Without `weights`, a folder that holds only a tokenizer will do.
+    """
     folder = Path(model)
     if not folder.is_absolute() and not folder.is_dir():
         commit = _commit(model, revision or "main")
@@ -63,7 +66,7 @@ def resolve(model: str, revision: str | None, memo: Memo) -> Checkpoint:
     if revision:
         raise ModelError(f"{folder} is a folder, and only a hub model has revisions. Remove `revision`.")
     try:
-        if fault := _fault(folder):
+        if (weights or not folder.is_dir()) and (fault := _fault(folder)):
             raise ModelError(f"{folder} {fault}.")
         stamp = _stamp(folder)
         return Checkpoint(str(folder.absolute()), None, _digest(folder, memo), stamp)
@@ -175,6 +178,6 @@ def _refusal(model: str, revision: str, error: Exception) -> str:
             "Check the spelling, and set HF_TOKEN for a private or gated model."
         )
     return (
-        f"'{model}' is not in the Hugging Face cache, and the hub cannot be reached ({type(error).__name__}). "
-        "Go online once, with HF_HUB_OFFLINE unset, or name a local folder."
+        f"'{model}' is not in the Hugging Face cache, and the hub cannot be reached "
+        f"({type(error).__name__}). Go online once, with HF_HUB_OFFLINE unset, or name a local folder."
     )

@@ -1,0 +1,208 @@
+"""The scoring engine against RewardBench's loop and the fastest plain transformers loop.
+
+Needs only torch, transformers and numpy, and no network: by default the model is SmolLM2-135M's architecture
+with random weights, and the rows are random ids shaped like the public workloads.
+
+python benchmarks/scoring.py [--workloads workloads.json] [--model NAME] [--dtype float32] [--tokens 8000]
+"""
+
+import argparse
+import json
+import multiprocessing
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from pmdc.scoring.engine import devices, heads
+from pmdc.scoring.engine.rows import Pack, Row
+from pmdc.scoring.engine.runner import Engine
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+SMOLLM2_135M = {
+    "vocab_size": 49152,
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 30,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+    "max_position_embeddings": 8192,
+}
+# Responses a prompt, then the typical tokens of a prompt and of a response.
+SHAPES = {"rewardbench": (2, 45, 180), "gsm8k": (4, 65, 125), "qa_feedback": (4, 690, 95)}
+BATCH_SIZES = {"rewardbench": (2, 4, 16, 64), "plain": (1, 2, 4, 8, 16, 32, 64, 128, 256), "engine": (None,)}
+PAD = 0
+
+_loaded = {}  # in each contender's process
+
+
+def build_model(args):
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    torch.manual_seed(0)
+    settings = {"num_labels": 1, "pad_token_id": PAD}
+    classes, dtype = transformers.AutoModelForSequenceClassification, getattr(torch, args.dtype)
+    if args.model:
+        return classes.from_pretrained(args.model, dtype=dtype, **settings).to(DEVICE).eval()
+    if args.config:
+        config = transformers.AutoConfig.from_pretrained(args.config, **settings)
+    else:
+        config = transformers.LlamaConfig(**SMOLLM2_135M, **settings)
+    with DEVICE:
+        return classes.from_config(config, dtype=dtype).eval()
+
+
+def as_rows(lines):
+    return [Row(tuple(ids), (len(ids) - 1,)) for ids in lines]
+
+
+def warm_up(contender, args):
+    model = _loaded["model"] = build_model(args)
+    lines = [[*range(5, 25), *range(30 + n, 40 + 2 * n)] for n in (0, 7, 19, 33)]
+    start = time.perf_counter()
+    if contender == "engine":
+        model.to(devices.working_dtype(model.dtype, DEVICE))
+        _loaded["engine"] = Engine(model, heads.classifier(model, causal=True), as_rows(lines))
+    timed(contender, lines, 2)
+    chosen = f", {_loaded['engine'].chosen.name}" if contender == "engine" else ""
+    weights = sum(p.numel() for name, p in model.named_parameters() if p.ndim == 2 and "embed" not in name)
+    return f"{time.perf_counter() - start:.1f} s (computes in {model.dtype}{chosen})", weights
+
+
+@torch.inference_mode()
+def timed(contender, lines, batch_size):
+    """Seconds, scores, and the share of the tokens fed that were not padding."""
+    start = time.perf_counter()
+    if contender == "engine":
+        scores = [values.item() for values in _loaded["engine"].run(as_rows(lines))]
+        return time.perf_counter() - start, np.array(scores), 1.0
+    order = np.argsort([len(ids) for ids in lines]) if contender == "plain" else np.arange(len(lines))
+    parts, fed = [], 0
+    for first in range(0, len(lines), batch_size):
+        batch = [torch.tensor(lines[i]) for i in order[first : first + batch_size]]
+        ids = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True, padding_value=PAD).to(DEVICE)
+        fed += ids.numel()
+        # The plain loop gets every cheap trick: no mask (right padding needs none), cache or waiting.
+        options = {"use_cache": False} if contender == "plain" else {"attention_mask": (ids != PAD).long()}
+        logits = _loaded["model"](input_ids=ids, **options).logits[:, 0].float()
+        parts.append(logits if contender == "plain" else logits.cpu())
+    scores = torch.cat(parts).cpu().numpy()[np.argsort(order)]
+    return time.perf_counter() - start, scores, sum(map(len, lines)) / fed
+
+
+@torch.inference_mode()
+def matmul_rate():
+    """The best FLOP/s of any back end on one large product, in the dtype that the engine computes in."""
+    size = 8192 if DEVICE.type == "cuda" else 2048
+    x, w = torch.randn(2, size, size, device=DEVICE, dtype=_loaded["model"].dtype)
+    products = [lambda: x @ w.T]
+    if DEVICE.type == "cpu" and torch.backends.mkldnn.is_available():
+        products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, w, None, "none", [], ""))
+    seconds = []
+    for product in products * 6:
+        start = time.perf_counter()
+        product()[0, 0].item()
+        seconds.append(time.perf_counter() - start)
+    return 2 * size**3 / min(seconds)
+
+
+def synthetic(responses, prompt_tokens, response_tokens):
+    rng = np.random.default_rng(0)
+
+    def text(typical):
+        return rng.integers(5, 30_000, 1 + min(1000, int(rng.gamma(4, typical / 4)))).tolist()
+
+    system = text(25)
+    prompts = [system + text(prompt_tokens) for _ in range(1000)]
+    return [[prompt + text(response_tokens) for _ in range(responses)] for prompt in prompts]
+
+
+def sharing(lines):
+    return sum(map(len, lines)) / len(Pack.of(as_rows(sorted(lines))).tokens)
+
+
+def subset(groups, tokens):
+    """Whole prompts at evenly spaced quantiles of length, in file order, so that a few represent all."""
+    sizes = np.array([sum(map(len, group)) for group in groups])
+    count = int(np.clip(round(tokens / sizes.mean()), 1, len(groups)))
+    places = ((np.arange(count) + 0.5) * len(groups) / count).astype(int)
+    return [ids for i in sorted(np.argsort(sizes, kind="stable")[places]) for ids in groups[i]]
+
+
+def compare(workers, lines, repeats):
+    """Each contender's best batch size, median seconds and scores."""
+
+    def run(contender, size):
+        seconds, scores, real = workers[contender].submit(timed, contender, lines, size).result()
+        # Sorting a whole workload leaves almost no padding, so a subset's is not held against the plain loop.
+        return seconds * real if contender == "plain" else seconds, scores
+
+    best, trials = {}, {}
+    for contender in workers:
+        tried = {}
+        for size in BATCH_SIZES[contender]:
+            tried[size] = run(contender, size)
+            best[contender] = min(tried, key=lambda size: tried[size][0])
+            if size is None or size >= len(lines) or tried[size][0] > 1.1 * tried[best[contender]][0]:
+                break
+        trials[contender] = [tried[best[contender]]]
+        print(
+            f"    {contender} by batch size: " + ", ".join(f"{n}: {t:.2f} s" for n, (t, _) in tried.items())
+        )
+    for _ in range(repeats - 1):  # in turns, so that a slow spell of the machine falls on all
+        for contender in workers:
+            trials[contender].append(run(contender, best[contender]))
+    return {c: (best[c], np.median([t for t, _ in trials[c]]), trials[c][0][1]) for c in workers}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--workloads", type=Path, help="token ids, from scoring_workloads.py")
+    parser.add_argument("--only", choices=SHAPES, help="one workload")
+    parser.add_argument("--model", help="real weights, under a new score head")
+    parser.add_argument("--config", help="a config.json to build a model from")
+    parser.add_argument("--dtype", default="bfloat16", choices=["bfloat16", "float16", "float32"])
+    parser.add_argument("--tokens", type=int, default=2_000_000 if DEVICE.type == "cuda" else 8_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    if args.workloads:
+        workloads = json.loads(args.workloads.read_text())
+    else:
+        workloads = {name: synthetic(*shape) for name, shape in SHAPES.items()}
+
+    hardware = (
+        torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    )
+    print(f"{hardware}, torch {torch.__version__}, transformers {transformers.__version__}, {args.dtype}")
+    workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in BATCH_SIZES}
+    for name, (warm, weights) in {n: w.submit(warm_up, n, args).result() for n, w in workers.items()}.items():  # noqa: B007
+        print(f"warm-up of {name}: {warm}")
+    rate = workers["engine"].submit(matmul_rate).result()
+    print(f"matrix-multiply rate: {rate / 1e9:,.0f} GFLOP/s")
+    for name in [args.only] if args.only else workloads:
+        lines, everything = subset(workloads[name], args.tokens), subset(workloads[name], 1e12)
+        tokens = sum(map(len, lines))
+        print(f"{name}: {len(lines)} of {len(everything)} rows, {tokens:,} tokens; ", end="")
+        print(f"sharing saves {sharing(lines):.2f}x ({sharing(everything):.2f}x on all rows)")
+        results = compare(workers, lines, args.repeats)
+        _, ours, scores = results.pop("engine")
+        share = 2 * weights * tokens / sharing(lines) / ours / rate
+        print(f"  engine: {tokens / ours:,.0f} tokens/s, {share:.0%} of the matrix-multiply rate")
+        for baseline, (size, seconds, theirs) in results.items():
+            drift = np.abs(scores - theirs).max() / theirs.std()
+            print(
+                f"  {seconds / ours:.2f}x {baseline} (batch {size}, {tokens / seconds:,.0f} tokens/s); ",
+                end="",
+            )
+            print(f"scores differ by at most {drift:.1e} of their standard deviation", flush=True)
+    for worker in workers.values():
+        worker.shutdown()
+
+
+if __name__ == "__main__":
+    main()

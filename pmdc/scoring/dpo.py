@@ -1,0 +1,68 @@
+"""The implicit reward of a DPO policy: how much likelier it finds a response than its reference does."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pmdc.checkpoints import resolve
+from pmdc.config.base import ModelName
+from pmdc.errors import ModelError
+from pmdc.prompts import Prompt
+from pmdc.scoring.base import RewardModel
+from pmdc.scoring.local import LocalSpec
+from pmdc.scoring.tokenized import Pins
+from pmdc.store.memo import Memo
+
+if TYPE_CHECKING:
+    from pmdc.scoring.encoding import Encoded
+
+
+class DpoSpec(LocalSpec):
+    kind: str = "dpo"
+    reference: ModelName  # never guessed: the wrong one gives plausible, wrong scores
+    reference_revision: str | None = None
+
+    def resolve(self, memo: Memo) -> Pins:
+        pins = super().resolve(memo)
+        reference = resolve(self.reference, self.reference_revision, memo)
+        if reference.digest == pins["model"].digest:
+            raise ModelError(
+                f"{self.model} is its own reference. Name the model that its DPO training began from."
+            )
+        return pins | self._with_base("reference", reference, None, memo)
+
+    def load(self) -> RewardModel:
+        from pmdc.scoring.chat_encoding import ChatEncoder
+        from pmdc.scoring.engine.heads import log_probabilities
+        from pmdc.scoring.scorer import EngineScorer
+
+        pins = self.pins()
+        configs = {role: self.config(pins, role) for role in ("model", "reference")}
+        shortest = min(configs.values(), key=lambda config: getattr(config, "max_position_embeddings", 1e9))
+        encoder = ChatEncoder(self, self.load_tokenizer(pins), shortest)
+        self._check_same_vocabulary(pins, encoder.tokenizer.get_vocab())
+        models = [
+            self.load_model(pins, config, "AutoModelForCausalLM", role) for role, config in configs.items()
+        ]
+
+        def read(prompt: Prompt, response: str) -> tuple["Encoded", Sequence[int]]:
+            encoded = encoder.with_span(prompt, response)
+            # Through the end-of-turn tokens, as in training. Each token is predicted one position earlier.
+            return encoded, range(max(encoded.response.start - 1, 0), len(encoded.ids) - 1)
+
+        return EngineScorer(
+            [(model, log_probabilities(model)) for model in models],
+            encoder,
+            read,
+            lambda policy, reference: float((policy - reference).sum()),
+            self.batch_tokens,
+        )
+
+    def _check_same_vocabulary(self, pins: Pins, vocabulary: dict[str, int]) -> None:
+        if not pins["reference"].file("tokenizer_config.json"):
+            return
+        theirs = self.load_tokenizer({"tokenizer": pins["reference"]}).get_vocab()
+        if sum(vocabulary.get(token) == index for token, index in theirs.items()) < 0.9 * len(theirs):
+            raise ModelError(
+                f"{self.model} and {self.reference} have different vocabularies. "
+                "Set `reference` to the model that the DPO training began from."
+            )

@@ -1,0 +1,1 @@
+"""Token ids in, numbers out. Imports only torch, transformers and numpy, so that it runs on a bare machine."""

@@ -1,0 +1,135 @@
+"""Causal attention over a pack. Tensors here are (tokens, heads, width)."""
+
+import functools
+from collections.abc import Iterator
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from pmdc.scoring.engine.devices import is_out_of_memory, send
+from pmdc.scoring.engine.rows import Pack, Row
+
+_CPU_BLOCK, _GPU_BLOCK = 64, 512  # queries a call
+
+
+class PackedAttention:
+    """Serves every layer of one forward pass."""
+
+    def __init__(self, pack: Pack) -> None:
+        self._pack = pack
+        self._longest_query = max(b - a for a, b in pairwise(pack.query_bounds))
+        self._longest_row = max(b - a for a, b in pairwise(pack.key_bounds))
+        self._indices: dict[torch.device, tuple[Tensor, Tensor, Tensor]] = {}
+        self._masks: dict[object, Tensor] = {}
+
+    def __call__(
+        self, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None, softcap: float | None = None
+    ) -> Tensor:
+        if q.is_cuda and softcap is None and varlen_works(q.device, q.dtype, *q.shape[1:], k.shape[1]):
+            return self.varlen(q, k, v, scale, window)
+        return self.blockwise(q, k, v, scale, window, softcap)
+
+    def varlen(self, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None) -> Tensor:
+        """One FlashAttention call, whose causal mask lines a segment's last query up with its last key."""
+        from torch.nn.attention import varlen
+
+        keys, query_bounds, key_bounds = self._on(q.device)
+        out = varlen.varlen_attn(
+            q.contiguous(),
+            k.index_select(0, keys),
+            v.index_select(0, keys),
+            query_bounds,
+            key_bounds,
+            self._longest_query,
+            self._longest_row,
+            scale=scale,
+            window_size=(window - 1 if window else -1, 0),
+            enable_gqa=q.shape[1] != k.shape[1],
+        )
+        assert isinstance(out, Tensor)
+        return out
+
+    def blockwise(
+        self, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None, softcap: float | None
+    ) -> Tensor:
+        """A block of queries at a time, against only the keys it may see."""
+        tokens, heads, width = q.shape
+        key_heads = k.shape[1]
+        group = heads // key_heads
+        block = _GPU_BLOCK if q.is_cuda else _CPU_BLOCK
+        keys = self._on(q.device)[0]
+        # The heads that share a key head become rows of one matrix, which multiplies faster.
+        q = q.unflatten(1, (key_heads, group)).transpose(0, 1).reshape(1, key_heads, tokens * group, width)
+        k, v = (x.transpose(0, 1).index_select(1, keys)[None] for x in (k, v))
+        masks = self._mask(q, block, group, window)
+        parts = []
+        for first, last, first_key, last_key in self._blocks(block, window):
+            queries = q[:, :, first * group : last * group]
+            seen_k, seen_v = k[:, :, first_key:last_key], v[:, :, first_key:last_key]
+            mask = masks[(first - last) * group :, first_key - last_key :]
+            if softcap is None:
+                if q.is_cuda:
+                    mask = mask.clone()  # CUDA's kernels need it aligned in memory
+                part = scaled_dot_product_attention(queries, seen_k, seen_v, mask, scale=scale)
+            else:
+                logits = (queries @ seen_k.mT).mul_(scale / softcap).tanh_().mul_(softcap).add_(mask)
+                part = logits.softmax(-1, dtype=torch.float32).to(v.dtype) @ seen_v
+            parts.append(part[0].unflatten(1, (last - first, group)).transpose(0, 1))
+        return torch.cat(parts).flatten(1, 2)
+
+    def _blocks(self, block: int, window: int | None) -> Iterator[tuple[int, int, int, int]]:
+        segments = zip(pairwise(self._pack.query_bounds), pairwise(self._pack.key_bounds), strict=True)
+        for (start, end), (key_start, key_end) in segments:
+            for first in range(start, end, block):
+                last = min(first + block, end)
+                earliest = key_end - (end - first) - window + 1 if window else key_start
+                yield first, last, max(key_start, earliest), key_end - (end - last)
+
+    def _mask(self, like: Tensor, block: int, group: int, window: int | None) -> Tensor:
+        """The mask of the longest row's last block. Every other block's is its lower right corner."""
+        key = (like.device, like.dtype, group, window)
+        if key not in self._masks:
+            queries = torch.arange(-block, 0, device=like.device).repeat_interleave(group)
+            distance = queries[:, None] - torch.arange(-self._longest_row, 0, device=like.device)
+            hidden = (distance < 0) | (distance >= (window or self._longest_row))
+            self._masks[key] = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
+        return self._masks[key]
+
+    def _on(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+        if device not in self._indices:
+            self._indices[device] = (
+                send(self._pack.keys, device),
+                send(self._pack.query_bounds, device, torch.int32),
+                send(self._pack.key_bounds, device, torch.int32),
+            )
+        return self._indices[device]
+
+
+@functools.cache
+def varlen_works(device: torch.device, dtype: torch.dtype, heads: int, width: int, key_heads: int) -> bool:
+    """Whether the kernel exists for these shapes and agrees with the blockwise one, with a window and without."""
+    stem = tuple(range(150))
+    rows = [Row(ids, (len(ids) - 1,)) for ids in (stem, stem[:140] + stem[:3], stem[:9] + stem[:40], (7,))]
+    pack = Pack.of(rows)
+    attention = PackedAttention(pack)
+    generator = torch.Generator().manual_seed(0)
+    q, k, v = (
+        torch.randn(len(pack.tokens), count, width, generator=generator).to(device, dtype)
+        for count in (heads, key_heads, key_heads)
+    )
+    scale = width**-0.5
+    try:
+        return all(
+            torch.allclose(
+                attention.varlen(q, k, v, scale, window).float(),
+                attention.blockwise(q.float(), k.float(), v.float(), scale, window, None),
+                atol=0.05,
+            )
+            for window in (None, 5)
+        )
+    except Exception as error:  # an old GPU, float32, or a build without the kernel
+        if is_out_of_memory(error):
+            raise
+        return False

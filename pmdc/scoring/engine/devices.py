@@ -1,0 +1,47 @@
+"""What differs between a CPU and a GPU."""
+
+import ctypes
+import functools
+import platform
+from typing import Any
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def working_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype:
+    """A processor with no bfloat16 instructions emulates them several times slower than it runs float32."""
+    if device.type == "cuda":
+        emulated = dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        features = torch.cpu.get_capabilities()
+        native = any(features.get(name) for name in ("amx_bf16", "avx512_bf16"))
+        emulated = not (dtype == torch.bfloat16 and native)
+    return torch.float32 if emulated else dtype
+
+
+def default_batch_tokens(device: torch.device) -> int:
+    return 16_384 if device.type == "cuda" else 2_048
+
+
+def send(values: Any, device: torch.device, dtype: torch.dtype = torch.int64) -> torch.Tensor:
+    """Copies from pinned memory, so that the host prepares the next batch while a GPU works on this one."""
+    tensor = torch.as_tensor(values, dtype=dtype)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    phrases = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and any(phrase in str(error).lower() for phrase in phrases)
+    )
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system at once, so each layer would fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)

@@ -1,0 +1,107 @@
+"""Runs rows through a loaded model by the fastest pass that agrees with the model's own."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from pmdc.errors import ModelError
+from pmdc.scoring.engine import devices
+from pmdc.scoring.engine.heads import Head, is_builtin
+from pmdc.scoring.engine.passes import Pass, Passes, attention_kernel
+from pmdc.scoring.engine.rows import Row
+
+Values = NDArray[np.float64]  # (wanted positions, outputs)
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    out_of_memory: bool = False
+
+
+class Engine:
+    def __init__(
+        self, model: Any, head: Head, probes: Sequence[Row], batch_tokens: int | None = None
+    ) -> None:
+        """`probes` are a few short rows of unequal length, some with a prefix in common."""
+        self.model = model.eval()
+        self.batch_tokens = batch_tokens or devices.default_batch_tokens(model.device)
+        self.rejected: dict[str, str] = {}
+        if model.device.type == "cpu":
+            devices.keep_freed_memory()
+        self._passes = Passes(model, head)
+        self.probe_values = self.reference(probes)
+        faster = (option for option in self._passes.faster() if self._agrees(option, probes))
+        self.chosen = next(faster, self._passes.one_row)
+
+    @torch.inference_mode()
+    def run(self, rows: Sequence[Row]) -> list[Values | Failure]:
+        """Equal rows get equal values, and a row that fails does not fail its batch."""
+        results: dict[Row, Values | Failure] = {}
+        launched = []
+        waiting = self.chosen.batches(list(dict.fromkeys(rows)), self.batch_tokens)[::-1]
+        while waiting:
+            batch = waiting.pop()
+            outcome = self._attempt(batch)
+            if not isinstance(outcome, Failure):
+                launched.append((batch, outcome))
+                continue
+            if outcome.out_of_memory:
+                torch.cuda.empty_cache()
+            if len(batch) == 1:
+                results[batch[0]] = outcome
+                continue
+            if outcome.out_of_memory:
+                # Remembered, so that later batches do not each find the limit again.
+                self.batch_tokens = max(1, min(self.batch_tokens, sum(len(row.ids) for row in batch)) // 2)
+                rest = [row for later in waiting for row in later]
+                waiting = self.chosen.batches(rest, self.batch_tokens)[::-1]
+            waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+        # Copying back waits for the device, so it comes after the last batch is launched.
+        for batch, values in launched:
+            results.update(zip(batch, _by_row(values, batch), strict=True))
+        return [results[row] for row in rows]
+
+    @torch.inference_mode()
+    def reference(self, rows: Sequence[Row]) -> list[Values]:
+        """The model's own forward pass, a row at a time, with the plainest attention it has."""
+        with attention_kernel(self.model, "eager") if is_builtin(self.model) else nullcontext():
+            return [_by_row(self._passes.one_row.run([row]), [row])[0] for row in rows]
+
+    def _attempt(self, batch: Sequence[Row]) -> torch.Tensor | Failure:
+        """Returning the failure frees the tensors that its traceback holds."""
+        try:
+            return self.chosen.run(batch)
+        except ModelError:
+            raise
+        except Exception as error:
+            if devices.is_out_of_memory(error):
+                return Failure(f"out of memory on a row of {len(batch[0].ids)} tokens", out_of_memory=True)
+            if isinstance(error, torch.AcceleratorError):
+                raise  # the device is unusable now, and the fault is not known to be this row's
+            return Failure(f"the model raised {type(error).__name__}: {error}")
+
+    @torch.inference_mode()
+    def _agrees(self, option: Pass, probes: Sequence[Row]) -> bool:
+        expected = np.concatenate(self.probe_values)
+        try:
+            drift = np.abs(option.run(probes).cpu().numpy() - expected).max()
+        except Exception as error:
+            self.rejected[option.name] = f"{type(error).__name__}: {error}"
+            return False
+        spread, size = expected.std(axis=0).max(), np.abs(expected).max()
+        exact = self.model.dtype == torch.float32
+        if drift <= (1e-3 * spread + 1e-5 * size if exact else 0.1 * spread + 0.03 * size):
+            return True
+        self.rejected[option.name] = f"differs from the model's own forward pass by {drift:.3g}"
+        return False
+
+
+def _by_row(values: torch.Tensor, rows: Sequence[Row]) -> list[Values]:
+    bounds = np.cumsum([len(row.read) for row in rows])
+    return np.split(values.cpu().numpy().astype(np.float64), bounds[:-1])

@@ -1,0 +1,61 @@
+"""How the popular reward models must be called."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pmdc.config.base import nearest
+
+
+@dataclass(frozen=True)
+class Preset:
+    hub_names: str  # a pattern
+    settings: dict[str, Any]
+    kinds: tuple[str, ...] = ("classifier",)
+
+
+_ALSO_SERVED = ("classifier", "vllm", "sglang")
+
+PRESETS = {
+    "skywork-v2": Preset(
+        r"Skywork/Skywork-Reward-V2-.*", {"system": "drop", "max_tokens": 16_384}, _ALSO_SERVED
+    ),
+    "armorm": Preset(r"RLHFlow/ArmoRM-.*", {"output": "score", "max_tokens": 4_096}),
+    "qrm": Preset(r"nicolinho/QRM-.*", {"output": "score"}),
+    "urm": Preset(r"LxzGordon/URM-.*", {"label": 0}),
+    "grm-sftreg": Preset(r"Ray2333/GRM-.*-sftreg", {"value_head": "v_head"}),
+    "internlm2": Preset(r"internlm/internlm2-.*-reward", {"append_token": "<|reward|>", "dtype": "float16"}),
+    "openassistant": Preset(
+        r"OpenAssistant/reward-model-deberta-.*", {"encoding": "pair", "max_tokens": 512}
+    ),
+    "nemotron": Preset(r"nvidia/Llama-3\.1-Nemotron-70B-Reward-HF", {"token": 0, "max_tokens": 4_096}),
+    "qwen-prm": Preset(r"Qwen/Qwen2\.5-Math-(7B-)?PRM.*", {"step_token": "<extra_0>"}, ("process",)),
+}
+
+
+def apply_preset(entry: dict[str, Any], kind: str, keys: set[str], folder: Path) -> dict[str, Any]:
+    """The config's entry over the settings of its preset: the one it names, or else its hub name's."""
+    name = entry.get("preset") or _preset_of(str(entry.get("model")), folder)
+    if name is None or name == "none" or not isinstance(name, str):
+        return entry
+    if name not in PRESETS:
+        raise ValueError(
+            f"unknown preset '{name}'. Did you mean '{nearest(name, PRESETS)}'? ({', '.join(PRESETS)})"
+        )
+    preset = PRESETS[name]
+    if kind not in preset.kinds:
+        raise ValueError(
+            f"the preset '{name}' is for `kind: {preset.kinds[0]}`. "
+            "Use that kind, or write `preset: none` and give the settings yourself"
+        )
+    return {key: value for key, value in preset.settings.items() if key in keys} | entry | {"preset": name}
+
+
+def _preset_of(model: str, folder: Path) -> str | None:
+    """A folder's name never chooses a preset: renaming a checkpoint must not change its scores."""
+    matches = (
+        name for name, preset in PRESETS.items() if re.fullmatch(preset.hub_names, model, re.IGNORECASE)
+    )
+    name = next(matches, None)
+    return None if name and (folder / model).exists() else name
