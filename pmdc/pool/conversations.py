@@ -4,9 +4,12 @@ import ast
 import json
 import os.path
 import re
+import warnings
+from contextlib import suppress
 from typing import Any
 
 from pmdc.prompts import Message
+from pmdc.tables import limits
 from pmdc.tables.table import member, quoted
 
 _ROLES = {
@@ -21,14 +24,20 @@ _SPEAKER = re.compile(r"(?:^\s*|\n\n)(Human|Assistant):")
 
 def spelled_out(value: Any) -> Any:
     """The list that a text spells in JSON or as Python prints it; any other value as it is."""
-    if isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip().endswith("]"):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                parsed = parse(value.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
+    if not (isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip().endswith("]")):
+        return value
+    for parse in (json.loads, _python_literal):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            parsed = parse(value.strip())
+            if "\\ud" in value.lower():  # half a character cannot be stored
+                parsed = json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
             return parsed if isinstance(parsed, list) else value
     return value
+
+
+def _python_literal(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # about escapes, in a text that was never Python
+        return ast.literal_eval(text)
 
 
 def is_conversation(value: Any) -> bool:
@@ -91,6 +100,8 @@ def text_of(content: Any) -> str:
     """The text of a message's content, which may come in parts."""
     if isinstance(content, list):
         return "\n".join(map(text_of, content))
+    if isinstance(content, str) and len(content) > limits.ROW_CHARACTERS:
+        raise ValueError(limits.ROW_TOO_LONG)
     if not isinstance(content, dict):
         return "" if content is None else str(content)
     text = member(content, ("text", "content", "response", "completion", "output", "value", "message"))

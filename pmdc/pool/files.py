@@ -26,6 +26,7 @@ def read_responses(source: FileSource) -> pl.DataFrame:
     parts = []
     for rows in source.parts():
         frame = _complete(rows, entries(rows, need_text=True), "prompt_id", "response")
+        rows.table.count_aloud(frame.filter(pl.col("response") == "")[ROW], "kept {}", "empty response")
         parts.append((rows.table, frame.select(ROW, *frames.CANDIDATES)))
     responses = _merged(source, parts, "response", "Give each response to a prompt an id of its own")
     _refuse_crowded_prompts(source, responses["prompt_id"])

@@ -36,6 +36,8 @@ def preferences(rows: Rows, *, need_prompt: bool) -> pl.DataFrame:
     rows.table.count_aloud(lacking.arg_true(), "skipped {} with no prompt, response or label")
     alike = ~lacking & (frame["chosen"] == frame["rejected"])
     rows.table.count_aloud(alike.arg_true(), "skipped {} whose two responses are the same")
+    has_empty = ~lacking & ~alike & ((frame["chosen"] == "") | (frame["rejected"] == ""))
+    rows.table.count_aloud(has_empty.arg_true(), "kept {} with an empty response", "pair")
     return frame.filter(~lacking & ~alike).select(COLUMNS)
 
 
@@ -43,7 +45,7 @@ def _probabilities(rows: Rows) -> pl.Series | pl.Expr:
     column = rows.find("label")
     if column is None:
         return pl.lit(1.0)
-    numbers = column.numbers().fill_null(1.0)
+    numbers = column.numbers().fill_nan(None).fill_null(1.0)
     if (row := first_true(~numbers.is_between(0, 1))) is not None:
         raise rows.table.fault(
             row,

@@ -11,6 +11,7 @@ from pmdc.digests import digest
 from pmdc.pool import conversations
 from pmdc.pool.fields import SIDES, Fields
 from pmdc.prompts import Message
+from pmdc.tables import limits
 from pmdc.tables.table import Column, heading_key
 
 Result = TypeVar("Result")
@@ -34,6 +35,8 @@ class Rows(Fields):
                 results.append(parse(*cells))
         except ValueError as error:
             raise self.table.fault(len(results), str(error)) from None
+        except RecursionError:
+            raise self.table.fault(len(results), limits.TOO_DEEP) from None
         return results
 
     def values(self, column: Column | None) -> list[Any]:

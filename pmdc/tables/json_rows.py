@@ -16,10 +16,11 @@ from pmdc.tables.table import PLACE, Table, counted, heading_key
 
 # Numbers stay as typed, so that an id such as 1.10 or one of 30 digits survives.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda word: None, strict=False)
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+# Comment lines and Markdown fences come with files that were pasted together.
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\n]*)*+")
 _PADDING = " \t\n\ufeff\x1a"
 _WRAPPERS = ("data", "rows", "records", "items", "examples", "prompts", "questions", "results", "train")
-_LISTS_OF_ONE_ROW = {"messages", "conversations", "conversation", "turns", "prompt", "chosen", "responses"}
+_KEYS_OF_A_ROW = {"messages", "conversations", "conversation", "turns", "prompt", "question", "instruction"}
 
 
 def read_json(file: TextFile) -> Table:
@@ -32,14 +33,20 @@ def read_json(file: TextFile) -> Table:
 
 
 def _has_a_value_on_each_line(file: TextFile) -> bool:
-    first, _, rest = file.start(2 * limits.ROW_CHARACTERS).lstrip(_PADDING).partition("\n")
+    start = file.start(2 * limits.ROW_CHARACTERS)
+    first, _, rest = start[_next_value(start, 0) :].partition("\n")
     if len(first) > limits.ROW_CHARACTERS:
         return first.startswith("{") and ".jsonl" in file.path.suffixes
     try:
         _DECODER.decode(first.rstrip(_PADDING + ","))
     except (ValueError, RecursionError):
         return False
-    return bool(rest.strip(_PADDING))
+    return _next_value(rest.rstrip(_PADDING), 0) < len(rest.rstrip(_PADDING))
+
+
+def _next_value(text: str, start: int) -> int:
+    gap = _BETWEEN_VALUES.match(text, start)
+    return gap.end() if gap else start
 
 
 def _lines(file: TextFile) -> Iterator[tuple[int, Any]]:
@@ -61,9 +68,9 @@ def _values_of_document(file: TextFile) -> Iterator[tuple[int, Any]]:
 def _values(file: TextFile, text: str, line: int) -> Iterator[tuple[int, Any]]:
     """Each value in `text`, with the line that it starts on."""
     start = end = 0
-    while end < len(text) and (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
+    while end < len(text) and (following := _next_value(text, end)) < len(text):
+        line += text.count("\n", start, following)
+        start = following
         try:
             value, end = _DECODER.raw_decode(text, start)
         except RecursionError:
@@ -94,11 +101,13 @@ def _items(document: Any) -> list[Any] | None:
         rows = dict.fromkeys(chain(*members))  # pandas' default layout: a mapping for each column
         return [{name: cells.get(row) for name, cells in document.items()} for row in rows]
     lists = {heading_key(name): value for name, value in document.items() if isinstance(value, list)}
-    if len(members) > 1 and len(lists) == len(members) and len(set(map(len, members))) == 1:
+    is_flat = not any(isinstance(cell, dict) for cell in chain(*lists.values()))
+    is_flat_columns = is_flat and len(lists) == len(members) and len(set(map(len, members))) == 1
+    if is_flat_columns and ("prompt" in lists or len(lists) > 1) and "turns" not in lists:
         return [dict(zip(document, row, strict=True)) for row in zip(*members, strict=True)]
-    if not any(heading_key(name) in _LISTS_OF_ONE_ROW for name in document):
+    if not any(heading_key(name) in _KEYS_OF_A_ROW for name in document):
         wrapped = [lists[name] for name in _WRAPPERS if name in lists]
-        wrapped = wrapped or [rows for rows in lists.values() if _all(rows, dict)]
+        wrapped = wrapped or [rows for rows in lists.values() if len(members) == 1]
         if len(wrapped) == 1:
             return wrapped[0]
         if len(members) == 1 and isinstance(members[0], dict) and (inner := _items(members[0])) is not None:

@@ -8,20 +8,38 @@ _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0", "∞": "inf", "-∞"
 
 def tidy(texts: pl.Series) -> pl.Series:
     """Without padding and typographic signs, and null where a word stands for no number."""
-    text = pl.first().str.strip_chars().str.to_lowercase().str.replace_all("[\u2212\u2013]", "-")
+    text = (
+        pl.first()
+        .str.normalize("NFKC")
+        .str.strip_chars()
+        .str.to_lowercase()
+        .str.replace_all("[\u2212\u2013]", "-")
+    )
     text = text.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2").str.replace(r"\s+%$", "%").replace(_WORDS)
     return texts.to_frame().select(pl.when(~text.is_in(_MISSING)).then(text)).to_series()
 
 
+def could_be_either(tidied: pl.Series) -> pl.Series:
+    """Numbers such as `1,234`, whose mark may set off decimals or thousands."""
+    return tidied.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}%?$")
+
+
 def decimal_mark(tidied: pl.Series) -> str | None:
-    """The mark that the column itself proves, or None where `1,234` could mean either thing."""
+    """The mark that the column itself proves, or None where it leaves a number in doubt."""
     if not tidied.str.contains(",", literal=True).any():
         return "."
-    could_be_grouped = tidied.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}%?$")
-    telling = tidied.filter(~could_be_grouped)
-    if telling.str.contains(r"^[^,]*,[^,.]*$|^[^,]*\.\d{3}\.[^,]*$").any():
-        return ","
-    return "." if telling.str.contains(r"[.,]").any() else None
+    is_doubtful = could_be_either(tidied)
+    telling = tidied.filter(~is_doubtful)
+    for mark, group in (".,", ",."):
+        if (
+            telling.str.contains(rf"\d[{group}]\d{{3}}[.,]\d").any()
+            and parse(telling, mark).count() == telling.count()
+        ):
+            return mark
+    for mark, group in (",.", ".,"):
+        if telling.str.contains(mark, literal=True).any():
+            return None if tidied.filter(is_doubtful).str.contains(group, literal=True).any() else mark
+    return None
 
 
 def parse(tidied: pl.Series, mark: str) -> pl.Series:

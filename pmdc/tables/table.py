@@ -91,7 +91,7 @@ class Table:
 
     def where(self, column: "Column", value: str) -> "Table":
         """The rows whose `column` reads `value`. A Parquet file skips the others unread."""
-        if self.typed and column.dtype == pl.String and not column.is_nested:
+        if self.typed and column.dtype in (pl.String, pl.Categorical) and not column.is_nested:
             keep = pl.col(str(column.position)) == value
         else:
             keep = pl.lit(column.names() == value)
@@ -184,11 +184,11 @@ class Column:
         tidied = numbers.tidy(texts)
         every_row = replace(self, table=self.table.whole).texts() if self.table.whole else texts
         mark = self.table.decimal or numbers.decimal_mark(numbers.tidy(every_row))
-        if mark is None and (row := first_true(tidied.str.contains(",", literal=True))) is not None:
+        if mark is None and (row := first_true(numbers.could_be_either(tidied))) is not None:
             raise self.table.fault(
                 row,
-                f"the comma in {quoted(texts[row])} may mark decimals or thousands. "
-                'Set `decimal: ","` or `decimal: "."` beside the file\'s path',
+                f"the mark in {quoted(texts[row])} may set off decimals or thousands. "
+                'Set `decimal: ","` or `decimal: "."` beside the path',
             )
         parsed = numbers.parse(tidied, mark or ".")
         if (row := first_true(parsed.is_null() & tidied.is_not_null())) is not None:
