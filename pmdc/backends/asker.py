@@ -1,0 +1,128 @@
+"""Runs inquiries against one model, calling it only for replies that the store lacks.
+
+An inquiry is a plain function of `ask`. When a reply is missing `ask` raises, the calls are made, and the function
+starts again. So one function serves to judge, to resume after a kill, and to forecast without spending.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from pmdc.backends.chat import ChatSpec, Reply, estimate_tokens
+from pmdc.backends.dispatch import Dispatch
+from pmdc.backends.meter import Usage
+from pmdc.backends.replies import Question, Replies
+from pmdc.services import Services
+
+Result = TypeVar("Result")
+
+ATTEMPTS = 3  # runs that ask a question whose reply is refused or unreadable
+_GUESSED_REPLY_TOKENS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    value: Any = None  # what the question's `read` made of the text
+    failure: Literal["refused", "invalid"] | None = None  # then `text` says why
+
+
+Ask = Callable[[Sequence[Question]], list[Answer]]
+
+
+@dataclass
+class _Unanswered(Exception):
+    questions: list[Question] = field(default_factory=list)
+
+
+class Asker:
+    """Lasts one run, and asks no question twice in it."""
+
+    def __init__(
+        self, label: str, spec: ChatSpec, replies: Replies, services: Services, seed: int = 0
+    ) -> None:
+        self.spec = spec
+        self.replies = replies
+        self._dispatch = Dispatch(label, spec, replies, services, seed)
+
+    @property
+    def stopped(self) -> str | None:
+        """Why some inquiries are unfinished."""
+        return self._dispatch.trouble()
+
+    @property
+    def answered(self) -> set[str]:
+        """The keys of the questions that this run got a reply to."""
+        return self._dispatch.answered
+
+    def run(
+        self, inquiries: Sequence[Callable[[Ask], Result]], *, quiet: bool = False
+    ) -> list[Result | None]:
+        """Earlier inquiries are served first. One that could not finish gives None."""
+        results: list[Result | None] = [None] * len(inquiries)
+
+        def advance(index: int) -> list[Question]:
+            try:
+                results[index] = inquiries[index](self._answers)
+            except _Unanswered as lacking:
+                return lacking.questions
+            return []
+
+        self._dispatch.run([index for index in range(len(inquiries)) if advance(index)], advance, quiet=quiet)
+        return results
+
+    def recall(self, inquiry: Callable[[Ask], Result], *, retrying: bool = False) -> Result | None:
+        """From the store alone. With `retrying`, None also where a run would ask a failed question again."""
+        try:
+            return inquiry(lambda questions: self._answers(questions, retrying))
+        except _Unanswered:
+            return None
+
+    def forecast(
+        self, inquiries: Sequence[Callable[[Ask], object]], guess: Callable[[Question], str]
+    ) -> Usage:
+        """What `run` would spend if each missing reply were `guess` of its question."""
+        missing: dict[str, Question] = {}
+
+        def ask(questions: Sequence[Question]) -> list[Answer]:
+            answers = [self._answer(question, retrying=True) for question in questions]
+            missing.update((q.key, q) for q, answer in zip(questions, answers, strict=True) if answer is None)
+            return [answer or _read(q, Reply(guess(q))) for q, answer in zip(questions, answers, strict=True)]
+
+        for inquiry in inquiries:
+            inquiry(ask)
+        length = min(self.replies.typical_length() or _GUESSED_REPLY_TOKENS, self.spec.max_tokens)
+        return sum((self.spec.usage(estimate_tokens(q.messages), length) for q in missing.values()), Usage())
+
+    def _answers(self, questions: Sequence[Question], retrying: bool = True) -> list[Answer]:
+        answers = [self._answer(question, retrying) for question in questions]
+        if lacking := [
+            question for question, answer in zip(questions, answers, strict=True) if answer is None
+        ]:
+            raise _Unanswered(lacking)
+        return [answer for answer in answers if answer]
+
+    def _answer(self, question: Question, retrying: bool) -> Answer | None:
+        stored = self.replies.latest.get(question.key)
+        if stored is None:
+            return None
+        answer = _read(question, stored.reply)
+        if not (answer.failure and retrying and question.read) or question.key in self.answered:
+            return answer
+        has_more_room = stored.reply.status == "cut_off" and stored.max_tokens < self.spec.max_tokens
+        return None if stored.attempt < ATTEMPTS or has_more_room else answer
+
+
+def _read(question: Question, reply: Reply) -> Answer:
+    if reply.status == "refused":
+        return Answer(f"The model refused. {reply.text}".strip(), failure="refused")
+    if reply.status == "rejected":
+        return Answer(f"No reply: {reply.text}", failure="invalid")
+    if reply.status == "cut_off":
+        return Answer(f"The reply was cut off; raise `max_tokens`. {reply.text}".strip(), failure="invalid")
+    if not reply.text.strip():
+        return Answer("The reply was empty.", failure="invalid")
+    value = question.read(reply.text) if question.read else reply.text
+    if value is None:
+        return Answer(f"The reply has no verdict. {reply.text}", failure="invalid")
+    return Answer(reply.text, value)

@@ -1,0 +1,119 @@
+"""Candidates sampled from a language model."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+
+import polars as pl
+from pydantic import Field
+
+from pmdc.backends.anthropic import AnthropicSpec
+from pmdc.backends.asker import Ask, Asker
+from pmdc.backends.chat import ChatSpec
+from pmdc.backends.local import TransformersSpec
+from pmdc.backends.openai import OpenAISpec
+from pmdc.backends.replies import PAID, Question, Replies, reply_record
+from pmdc.digests import digest
+from pmdc.errors import InputError, ModelError
+from pmdc.frames import CANDIDATES
+from pmdc.generation.base import Generated, SourceSpec, StoredCandidates
+from pmdc.prompts import Message, Prompt
+from pmdc.services import Services
+from pmdc.store.memo import Memo
+from pmdc.store.record import Record
+
+logger = logging.getLogger(__name__)
+
+
+class Sampled(ChatSpec, SourceSpec):
+    samples: int = Field(default=1, ge=1)
+    system: str | None = None  # for prompts that have no system turn
+
+    def fingerprint(self, memo: Memo) -> str:
+        return digest(self._sampler(memo), self.samples)
+
+    def check(self, prompts: pl.DataFrame) -> None:
+        self.check_access()
+        if self.temperature == 0 and self.samples > 1:
+            raise InputError(
+                f"At temperature 0 the {self.samples} samples of '{self.model}' would all be the same. "
+                "Raise `temperature`, or set `samples: 1`."
+            )
+
+    def record(self, services: Services) -> Record:
+        family = "generations" if isinstance(self, TransformersSpec) else PAID
+        seed = 0 if self.temperature == 0 else services.seed
+        return reply_record(services.store, family, digest(self._sampler(services.store.memo), seed))
+
+    def generate(self, name: str, prompts: pl.DataFrame, services: Services) -> Generated:
+        draws = self._draws(prompts, services)
+        asker = self._asker(name, services)
+        if inquiries := self._inquiries(draws):
+            asker.run(inquiries)
+            draws = self._draws(prompts, services)
+        rejected = draws.filter(pl.col("status") == "rejected")
+        if rejected.height == draws.height > 0:
+            raise ModelError(f"The candidate source '{name}' answered no prompt: {rejected['text'][0]}.")
+        if rejected.height:
+            logger.warning(
+                "'%s' could not write %d responses: %s.", name, rejected.height, rejected["text"][0]
+            )
+        return Generated(_candidates(draws), len(asker.answered), asker.stopped)
+
+    def stored(self, name: str, prompts: pl.DataFrame, services: Services) -> StoredCandidates:
+        draws = self._draws(prompts, services)
+        usage = self._asker(name, services).forecast(self._inquiries(draws), guess=lambda question: "")
+        return StoredCandidates(_candidates(draws), usage.calls, usage)
+
+    def _sampler(self, memo: Memo) -> object:
+        return [self.model_identity(memo), self.sampling(), self.max_tokens, self.system]
+
+    def _asker(self, name: str, services: Services) -> Asker:
+        return Asker(f"Generating {name}", self, Replies(self.record(services)), services, services.seed)
+
+    def _draws(self, prompts: pl.DataFrame, services: Services) -> pl.DataFrame:
+        """A row for each prompt and sample, with its reply where there is one."""
+        if self.system:
+            keys = [digest(self._messages(Prompt.from_row(row))) for row in prompts.iter_rows(named=True)]
+            prompts = prompts.with_columns(prompt_key=pl.Series(keys, dtype=pl.String))
+        wanted = prompts.join(
+            pl.DataFrame({"sample": range(self.samples)}), how="cross", maintain_order="left_right"
+        )
+        replies = self.record(services).read().select("key", "text", "status")
+        wanted = wanted.with_columns(key=pl.format("{}/{}", "prompt_key", "sample"))  # Question.key
+        return wanted.join(replies, on="key", how="left", maintain_order="left")
+
+    def _inquiries(self, draws: pl.DataFrame) -> list[Callable[[Ask], object]]:
+        missing = draws.filter(pl.col("status").is_null()).unique("key", maintain_order=True)
+        questions = (
+            Question(self._messages(Prompt.from_row(row)), sample=row["sample"])
+            for row in missing.iter_rows(named=True)
+        )
+        return [partial(_ask_one, question) for question in questions]
+
+    def _messages(self, prompt: Prompt) -> list[Message]:
+        if not self.system or prompt.messages[0]["role"] == "system":
+            return prompt.messages
+        return [{"role": "system", "content": self.system}, *prompt.messages]
+
+
+def _ask_one(question: Question, ask: Ask) -> object:
+    return ask([question])
+
+
+def _candidates(draws: pl.DataFrame) -> pl.DataFrame:
+    written = draws.filter(pl.col("status") != "rejected", pl.col("text").str.strip_chars() != "")
+    return written.select("prompt_id", response_id=pl.lit(None), response="text").cast(CANDIDATES)
+
+
+class TransformersSource(TransformersSpec, Sampled):
+    temperature: float | None = Field(default=0.8, ge=0)
+    max_tokens: int = Field(default=256, ge=1)
+
+
+class OpenAISource(OpenAISpec, Sampled):
+    pass
+
+
+class AnthropicSource(AnthropicSpec, Sampled):
+    pass

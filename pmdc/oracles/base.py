@@ -1,0 +1,115 @@
+"""What a kind of oracle provides. A configured oracle is a chain of links, and the first that can decide does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar
+
+import polars as pl
+from pydantic import PlainValidator, ValidationInfo
+
+from pmdc.backends.meter import Usage
+from pmdc.config.base import Section
+from pmdc.digests import digest
+from pmdc.oracles.pairs import Outcome, Pair
+from pmdc.services import Services
+from pmdc.store.memo import Memo
+
+_SWAPPED: dict[Outcome, Outcome] = {"a": "b", "b": "a"}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Outcome
+    about_a: str = ""  # the reason is kept by side, so that it still holds when the pair is turned round
+    about_b: str = ""
+    votes: str | None = (
+        None  # the places that a judge chose in its two orders, from A, B, T and ?, as in "AB"
+    )
+    abstains: bool = False  # the link has nothing to go on
+
+    def swapped(self) -> "Verdict":
+        outcome = _SWAPPED.get(self.outcome, self.outcome)
+        return replace(self, outcome=outcome, about_a=self.about_b, about_b=self.about_a)
+
+    @property
+    def reason(self) -> str:
+        if self.about_a == self.about_b:
+            return self.about_a
+        separator = "\n\n" if "\n" in self.about_a + self.about_b else "; "
+        return f"a: {self.about_a}{separator}b: {self.about_b}"
+
+
+def abstention(why: str) -> Verdict:
+    return Verdict("invalid", why, why, abstains=True)
+
+
+def better_of(value_a: float, value_b: float) -> Outcome:
+    return "a" if value_a > value_b else "b" if value_b > value_a else "tie"
+
+
+def texts_key(pair: Pair) -> str:
+    return digest(pair.prompt.messages, pair.text_a, pair.text_b)
+
+
+class Link(ABC):
+    """Is given each pair with its texts in sorted order."""
+
+    family: ClassVar[str] = "checks"  # of the record that keeps its verdicts
+    presumed: ClassVar[Verdict | None] = None  # what a forecast takes for a verdict that it cannot foresee
+
+    def __init__(self, kind: str, fingerprint: str) -> None:
+        self.kind = kind
+        self.fingerprint = fingerprint
+        self.passes_ties = False
+
+    @abstractmethod
+    def keys(self, pairs: Sequence[Pair]) -> list[str | Verdict]:
+        """For each pair, a digest of all that its verdict depends on, or an abstention."""
+
+    @abstractmethod
+    def decide(self, pairs: Sequence[Pair]) -> Sequence[Verdict | None]:
+        """None for a pair that has to wait."""
+
+    def foresee(self, pairs: Sequence[Pair]) -> Sequence[Verdict | None]:
+        """What `decide` would give, where that can be known without spending."""
+        return self.decide(pairs)
+
+    def tries_again(self, pair: Pair) -> bool:
+        """Whether a run would take up a pair that was refused or invalid."""
+        return False
+
+    def forecast(self, pairs: Sequence[Pair]) -> Usage:
+        return Usage()
+
+    @property
+    def stopped(self) -> str | None:
+        return None
+
+
+class OracleSpec(Section, ABC):
+    kind: str
+
+    @abstractmethod
+    def fingerprint(self, memo: Memo) -> str:
+        """Changes exactly when verdicts could."""
+
+    @abstractmethod
+    def links(self, services: Services) -> list[Link]: ...
+
+    def check(self, prompts: pl.DataFrame, services: Services, *, last: bool = True) -> None:
+        """Raises InputError for what would fail later. With `last`, no other oracle follows this one."""
+
+    def parts(self) -> list["OracleSpec"]:
+        """Itself, and the oracles inside it, in order."""
+        return [self]
+
+
+def _any_oracle(value: Any, info: ValidationInfo) -> Any:
+    from pmdc.oracles.kinds import CHOOSE
+
+    return CHOOSE.func(value, info)  # type: ignore[call-arg]
+
+
+InnerOracle = Annotated[OracleSpec, PlainValidator(_any_oracle)]
+"""`AnyOracle`, for the kinds that are themselves among its choices."""

@@ -1,0 +1,81 @@
+"""The pairs that people can label: every pair that a run has put to its oracle, and those of the latest run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from pmdc.backends.replies import PAID
+from pmdc.digests import digest, seed_from
+from pmdc.oracles.pairs import Pair
+from pmdc.oracles.people import Choice, Label
+from pmdc.store.files import read_json, write_json
+from pmdc.store.record import Record
+from pmdc.store.store import Store
+
+_SCHEMA = pl.Schema(dict.fromkeys(("key", "prompt", "reference", "text_a", "text_b"), pl.String))
+_OTHER_SIDE: dict[Choice, Choice] = {"a": "b", "b": "a"}
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """A pair as a person sees it: no ids, sources, scores or verdicts, and its sides by the toss of a coin."""
+
+    key: str
+    prompt: str
+    reference: str | None
+    text_a: str
+    text_b: str
+
+    @property
+    def id(self) -> str:
+        return f"pair-{self.key[:16]}"  # the word keeps a spreadsheet from reading 12e45 as a number
+
+    @property
+    def shown(self) -> tuple[str, str]:
+        return (self.text_b, self.text_a) if self._is_turned else (self.text_a, self.text_b)
+
+    def label(self, choice: Choice, note: str = "") -> Label:
+        """`choice` is by the places in `shown`."""
+        outcome = _OTHER_SIDE.get(choice, choice) if self._is_turned else choice
+        return Label(self.key, self.prompt, self.text_a, self.text_b, outcome, note)
+
+    @property
+    def _is_turned(self) -> bool:
+        # No run's seed is in it, so a sheet exported long ago still reads the right way round.
+        return seed_from("side", self.key) % 2 == 1
+
+
+def put_on_desk(store: Store, pairs: Mapping[str, Pair], waiting: Sequence[str]) -> None:
+    """`pairs` are all of this run's so far, by `texts_key`; `waiting` are the keys that have no usable verdict."""
+    rows = [(key, p.prompt.text, p.prompt.reference, p.text_a, p.text_b) for key, p in pairs.items()]
+    _record(store).append_new(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
+    write_json(_latest(store), {"pairs": list(pairs), "waiting": list(waiting)})
+
+
+def every_card(store: Store) -> list[Card]:
+    return [Card(*row) for row in _record(store).read().iter_rows()]
+
+
+def latest_cards(store: Store, seed: int) -> tuple[list[Card], list[Card]] | None:
+    """The latest run's pairs that wait, and its others, each shuffled. None before any run."""
+    latest = read_json(_latest(store))
+    if latest is None:
+        return None
+    waiting = set(latest["waiting"])
+    cards = [
+        Card(*row) for row in _record(store).read().filter(pl.col("key").is_in(latest["pairs"])).iter_rows()
+    ]
+    cards.sort(key=lambda card: digest(seed, card.key))
+    return [card for card in cards if card.key in waiting], [
+        card for card in cards if card.key not in waiting
+    ]
+
+
+def _record(store: Store) -> Record:
+    return store.record(PAID, "desk", _SCHEMA, ["key"])
+
+
+def _latest(store: Store) -> Path:
+    return _record(store).folder / "latest.json"

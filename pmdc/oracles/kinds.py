@@ -1,0 +1,14 @@
+"""The kinds of oracle that a config can name."""
+
+from typing import Annotated
+
+from pmdc.config.base import by_kind
+from pmdc.oracles.base import OracleSpec
+from pmdc.oracles.chain import ChainSpec
+from pmdc.oracles.labels import LabelsSpec
+from pmdc.oracles.people import HumanSpec
+from pmdc.oracles.reference import ReferenceSpec
+
+CHOOSE = by_kind(ReferenceSpec, LabelsSpec, HumanSpec, ChainSpec)
+
+AnyOracle = Annotated[OracleSpec, CHOOSE]
