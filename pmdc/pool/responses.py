@@ -16,8 +16,8 @@ _SCHEMA = pl.Schema({ROW: pl.UInt32, "response_id": pl.String, "response": pl.St
 def entries(rows: Rows, *, need_text: bool) -> pl.DataFrame:
     """ROW, prompt_id, response_id and response, in the file's order. What a row lacks is null."""
     if rows.sides and not rows.find("response_id"):
-        listed = [(row, None, text) for row, (_, *texts) in enumerate(rows.pairs) for text in texts]
-        frame = pl.DataFrame(listed, schema=_SCHEMA, orient="row")
+        paired = [(row, None, text) for row, (_, *texts) in enumerate(rows.pairs) for text in texts]
+        frame = pl.DataFrame(paired, schema=_SCHEMA, orient="row")
     elif column := list_column(rows):
         lists = rows.each(_listed, rows.lists(column))
         listed = [(row, *response) for row, responses in enumerate(lists) for response in responses]
