@@ -1,0 +1,148 @@
+"""The accuracy stage of a tournament: draws what the budget allows, has it labelled, and estimates."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from pmdc.estimation import tables
+from pmdc.estimation.answers import MOST_UNUSABLE, Ask
+from pmdc.estimation.estimator import Estimate, Estimator
+from pmdc.estimation.features import features_of
+from pmdc.estimation.ledger import Ledger
+from pmdc.estimation.lottery import Lottery
+from pmdc.estimation.population import Population, population_of
+from pmdc.estimation.sampler import Sampler
+from pmdc.estimation.settings import EstimateConfig
+from pmdc.frames import RANKING
+from pmdc.panel import Ints, Panel
+from pmdc.services import Services
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    ranking: pl.DataFrame = field(default_factory=RANKING.to_frame)
+    differences: pl.DataFrame = field(default_factory=tables.DIFFERENCES.to_frame)
+    domains: pl.DataFrame = field(default_factory=tables.DOMAINS.to_frame)
+    pairs: pl.DataFrame = field(default_factory=tables.PAIRS.to_frame)
+    incomplete: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def estimate_accuracy(
+    panel: Panel,
+    settings: EstimateConfig,
+    duel_labels: pl.DataFrame,
+    ask: Ask,
+    services: Services,
+    oracle_fingerprint: str,
+) -> Accuracy:
+    """`duel_labels` has first, second and outcome. The caller holds `services.store.writing()`."""
+    lottery = Lottery(panel)
+    if not settings.budget:
+        return Accuracy()
+    if not lottery.pair_counts.any():
+        return Accuracy(incomplete="No prompt has two responses, so there is no accuracy to estimate.")
+    sampler, ledger = _resume(lottery, settings.budget, duel_labels, services, oracle_fingerprint)
+    pending = sampler.spend(settings.budget, ask, ledger.keep)
+    accuracy = _summarise(lottery, sampler)
+    if pending:
+        waiting = (
+            f"The accuracy estimate waits for {pending} labels. Run again once the oracle can give them."
+        )
+        return replace(accuracy, incomplete=waiting)
+    return accuracy
+
+
+def labels_to_buy(
+    panel: Panel,
+    settings: EstimateConfig,
+    duel_labels: pl.DataFrame,
+    look_up: Ask,
+    services: Services,
+    oracle_fingerprint: str,
+) -> int:
+    """What `estimate_accuracy` would buy. `look_up` gives stored outcomes, and None for the rest."""
+    lottery = Lottery(panel)
+    if not settings.budget or not lottery.pair_counts.any():
+        return 0
+    missing = 0
+
+    def pretend(first: Ints, second: Ints) -> list[str]:
+        nonlocal missing
+        outcomes = look_up(first, second)
+        missing += sum(outcome is None for outcome in outcomes)
+        guesses = np.where(np.sign(panel.gaps(first, second)).sum(axis=0) > 0, "a", "b")
+        return [outcome or guess for outcome, guess in zip(outcomes, guesses, strict=True)]
+
+    sampler, _ = _resume(lottery, settings.budget, duel_labels, services, oracle_fingerprint)
+    sampler.spend(settings.budget, pretend)
+    return missing
+
+
+def _resume(
+    lottery: Lottery, budget: int, duel_labels: pl.DataFrame, services: Services, oracle: str
+) -> tuple[Sampler, Ledger]:
+    judged = duel_labels.drop_nulls("outcome").unique(["first", "second"]) if duel_labels.height else None
+    pairs = np.zeros((2, 0), np.int64) if judged is None else judged.select("first", "second").to_numpy().T
+    known = lottery.keys(*pairs)
+    population = population_of(lottery, services.seed, budget, known)
+    ledger = Ledger(lottery, population, services, oracle)
+    sampler = Sampler(population, features_of(lottery.panel, population), ledger.rounds())
+    if judged is not None:
+        sampler.learn(population.find(known), judged["outcome"].to_list())
+    return sampler, ledger
+
+
+def _summarise(lottery: Lottery, sampler: Sampler) -> Accuracy:
+    panel, population = lottery.panel, sampler.population
+    chances = np.where(population.known, 1.0, sampler.chances())
+    sampled = np.flatnonzero(chances)
+    if not chances[~population.known].any() and not population.known.all():
+        return Accuracy()
+    weights = population.mass[sampled] / chances[sampled]
+    pairs = pl.DataFrame(
+        [population.first[sampled], population.second[sampled], weights / weights.sum()],
+        tables.PAIRS,
+        orient="col",
+    )
+    labels = int(np.count_nonzero(~np.isnan(sampler.answers)))
+    if not sampler.answers[sampled].any():
+        reason = f"None of the {labels} verdicts prefers a response, so there is no accuracy ranking."
+        return Accuracy(pairs=pairs, incomplete=f"{reason} Check the oracle, or raise `estimate.budget`.")
+
+    flags, notes = _caveats(panel, sampler.unusable / labels)
+    estimator = Estimator(sampler)
+    overall = estimator.estimate()
+    by_domain = _by_domain(lottery, population, estimator)
+    rankings = [
+        tables.ranking_table(panel.models, overall, flags),
+        tables.worst_domain_table(panel.models, by_domain, flags),
+    ]
+    differences = tables.differences_table(panel.models, overall)
+    domains = tables.domains_table(panel.models, by_domain)
+    return Accuracy(pl.concat(rankings), differences, domains, pairs, notes=notes)
+
+
+def _by_domain(lottery: Lottery, population: Population, estimator: Estimator) -> dict[str, Estimate]:
+    names, domain_of = lottery.domains
+    pairs = pl.DataFrame({"domain": domain_of[population.prompt]}).with_row_index()
+    groups = pairs.group_by("domain").agg("index").sort("domain")
+    if groups.height < 2:
+        return {}
+    return {names[domain]: estimator.estimate(np.array(rows)) for domain, rows in groups.iter_rows()}
+
+
+def _caveats(panel: Panel, unusable: float) -> tuple[list[list[str]], list[str]]:
+    flags: list[list[str]] = [[] for _ in panel.models]
+    notes = []
+    for model, scores, its_flags in zip(panel.models, panel.scores, flags, strict=True):
+        if unscored := int(np.isnan(scores).sum()):
+            its_flags.append("unscored")
+            notes.append(f"{model} has no score for {unscored} responses. Their pairs count half for it.")
+    if unusable > MOST_UNUSABLE:
+        notes.append(
+            f"{unusable:.0%} of the verdicts are unusable. Each counts half, pulling accuracies towards 0.5."
+        )
+        flags = [[*each, "unusable_verdicts"] for each in flags]
+    return flags, notes
