@@ -12,7 +12,7 @@ from pmdc.digests import digest
 from pmdc.errors import InputError
 from pmdc.pool import conversations
 from pmdc.pool.duplicates import ROW, merged
-from pmdc.pool.rows import ID_LENGTH, Rows
+from pmdc.pool.rows import ID_LENGTH, Rows, first_turn
 from pmdc.pool.source import FileSource
 from pmdc.prompts import Message, Prompt
 from pmdc.tables.table import member, quoted
@@ -69,12 +69,15 @@ def _prompts(rows: Rows, domain: str | None) -> pl.DataFrame:
 
 def _reference_cells(rows: Rows) -> list[Any]:
     column = rows.find("reference")
+    if rows.has_turns:
+        return [first_turn(cell) for cell in rows.lists(column)]
     return column.values() if column else rows.values(None)
 
 
 def _reference(cell: Any) -> str | None:
-    while isinstance(cell, list):  # one for each turn, or several spellings
-        cell = cell[0] if cell else None
+    if isinstance(cell, list):
+        answers = [answer for answer in map(_reference, cell) if answer]
+        return json.dumps(answers, ensure_ascii=False) if len(answers) > 1 else next(iter(answers), None)
     if isinstance(cell, dict):
         inner = member(cell, ("text", "content", "value", "answer"))
         return json.dumps(cell, ensure_ascii=False, default=str) if inner is None else _reference(inner)

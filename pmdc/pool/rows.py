@@ -112,12 +112,16 @@ class Rows(Fields):
         chats, systems = self.lists(self._messages_column), self.values(self.find("system"))
         return self.each(_exchange, contexts, chats, self._prompt_cells(), systems)
 
+    @property
+    def has_turns(self) -> bool:
+        """Whether rows list the user's turns alone. Later ones answer replies that are not in the file."""
+        return self._prompt_column is not None and heading_key(self._prompt_column.heading) == "turns"
+
     def _prompt_cells(self) -> list[Any]:
         column = self._prompt_column
+        if self.has_turns:
+            return [first_turn(cell) for cell in self.lists(column)]
         name = heading_key(column.heading) if column else None
-        if name == "turns":  # later turns answer replies that are not in the file
-            cells = self.lists(column)
-            return [_first_turn(cell) for cell in cells]
         cells = self.values(column)
         extra = self.find("input") if name == "instruction" or "input" in self.mapping else None
         if extra is None:
@@ -137,7 +141,7 @@ class Rows(Fields):
         return given.fill_null(pl.Series(derived, dtype=pl.String))
 
 
-def _first_turn(cell: Any) -> Any:
+def first_turn(cell: Any) -> Any:
     return cell[0] if cell and isinstance(cell, list) and not conversations.is_conversation(cell) else cell
 
 

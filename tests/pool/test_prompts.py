@@ -100,6 +100,14 @@ def test_references_and_criteria(save):
     assert len(only_prompt(save([{"prompt": "a", "criteria": "One\nTwo\n"}], "lines.csv")).criteria) == 2
 
 
+def test_a_list_of_references_gives_alternatives_unless_it_follows_the_turns(save):
+    assert (
+        only_prompt(save([{"prompt": "a", "reference": ["NYC", "New York"]}])).reference
+        == '["NYC", "New York"]'
+    )
+    assert only_prompt(save([{"turns": ["a", "b"], "reference": ["one", "two"]}])).reference == "one"
+
+
 def test_a_mapping_reaches_nested_keys_and_ignores_columns(save):
     path = save([{"id": 1, "prompt": "decoy", "task": {"ask": "Why?", "gold": ["So."]}}])
     columns = {"prompt": "task.ask", "reference": "task.gold.0", "prompt_id": None}
