@@ -1,0 +1,1 @@
+"""The HTML report and the exports, made from the published database alone."""

@@ -1,0 +1,23 @@
+"""Each ranking with its intervals."""
+
+from pmdc.report.answer import contenders
+from pmdc.report.published import Published, Row
+
+TITLE = "Ranking"
+
+# method: (heading, what the value is, whether it is a share)
+METHODS = {
+    "accuracy": ("Accuracy", "How often each model agrees with the oracle, over all pairs of the pool.", True),
+    "bradley_terry": ("Duel rating", "Bradley-Terry log-odds, from the pairs where two models differ most.", False),
+    "style_controlled": ("Duel rating, style held equal", "The same, allowing for length and formatting.", False),
+    "worst_domain": ("Accuracy in the worst domain", "Each model's accuracy where it does least well.", True),
+}  # fmt: skip
+
+
+def gather(published: Published) -> Row | None:
+    rankings = [
+        {"heading": heading, "about": about, "is_share": is_share, "rows": rows, "first": contenders(rows)}
+        for method, (heading, about, is_share) in METHODS.items()
+        if (rows := published.standings(method))
+    ]
+    return {"rankings": rankings} if rankings else None
