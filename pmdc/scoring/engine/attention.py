@@ -11,7 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from pmdc.scoring.engine.devices import is_out_of_memory, send
 from pmdc.scoring.engine.rows import Pack, Row
 
-_CPU_BLOCK, _GPU_BLOCK = 64, 512  # queries a call
+_CPU_BLOCK, _GPU_BLOCK = 96, 512  # queries a call
 
 
 class PackedAttention:
@@ -62,7 +62,7 @@ class PackedAttention:
         keys = self._on(q.device)[0]
         # The heads that share a key head become rows of one matrix, which multiplies faster.
         q = q.unflatten(1, (key_heads, group)).transpose(0, 1).reshape(1, key_heads, tokens * group, width)
-        k, v = (x.transpose(0, 1).index_select(1, keys)[None] for x in (k, v))
+        k, v = (x.index_select(0, keys).transpose(0, 1)[None] for x in (k, v))
         masks = self._mask(q, block, group, window)
         parts = []
         for first, last, first_key, last_key in self._blocks(block, window):

@@ -1,7 +1,7 @@
 """A lean forward pass for the Llama family, on the loaded model's own weights.
 
-Against transformers' it allocates less, folds activations and residuals into the matrix multiplications on a
-CPU, and runs the end of the last layer only for the tokens that are read.
+Against transformers' it does four matrix multiplications a layer in place of seven, adds residuals inside
+them, allocates less, and runs the end of the last layer only for the tokens that are read.
 """
 
 from typing import Any
@@ -27,40 +27,76 @@ def supports(backbone: Any) -> bool:
     )
 
 
-def forward(backbone: Any, pack: Pack) -> Tensor:
-    """The final hidden states of the tokens that the pack reads."""
-    device = backbone.device
-    attend = PackedAttention(pack)
-    hidden = backbone.embed_tokens(send(pack.tokens, device))
-    cos, sin = (x[0, :, None] for x in backbone.rotary_emb(hidden, send(pack.positions, device)[None]))
-    for layer in backbone.layers:
-        attention, mlp = layer.self_attn, layer.mlp
-        x = _normalise(layer.input_layernorm, hidden)
-        q, k, v = (
-            _project(projection, x).unflatten(1, (-1, attention.head_dim))
-            for projection in (attention.q_proj, attention.k_proj, attention.v_proj)
+class _Joined:
+    """Linear layers that read one input, as one matrix. They become views of it, so no memory is added."""
+
+    def __init__(self, *layers: Any) -> None:
+        weight = torch.cat([layer.weight.data for layer in layers])
+        if weight.is_cpu and weight.dtype == torch.float32:
+            weight = weight.T.contiguous().T  # MKL multiplies faster by this layout
+        for layer, part in zip(layers, weight.split([layer.out_features for layer in layers]), strict=True):
+            layer.weight.data = part
+        self._weight = weight
+        self._bias = None if layers[0].bias is None else torch.cat([layer.bias.data for layer in layers])
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return linear(x, self._weight, self._bias)
+
+    def add_to(self, residual: Tensor, x: Tensor) -> None:
+        residual.addmm_(x, self._weight.T)
+        if self._bias is not None:
+            residual.add_(self._bias)
+
+
+class _Layer:
+    def __init__(self, layer: Any) -> None:
+        self._layer, self._attention, mlp = layer, layer.self_attn, layer.mlp
+        attention, config = self._attention, layer.self_attn.config
+        self._qkv = _Joined(attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out = _Joined(attention.o_proj)
+        self._gate_up, self._down = _Joined(mlp.gate_proj, mlp.up_proj), _Joined(mlp.down_proj)
+        self._heads = [config.num_attention_heads, config.num_key_value_heads, config.num_key_value_heads]
+        self._window = getattr(
+            config if config.model_type == "mistral" else attention, "sliding_window", None
         )
-        if hasattr(attention, "q_norm"):
-            q, k = _normalise(attention.q_norm, q), _normalise(attention.k_norm, k)
-        window = _window(attention)
-        x = attend(_rotate(q, cos, sin), _rotate(k, cos, sin), v, attention.scaling, window).flatten(1)
-        if layer is backbone.layers[-1]:
-            read = send(pack.read, device)
-            x, hidden = x[read], hidden[read]
-        hidden = _project_onto(hidden, attention.o_proj, x)
-        x = _normalise(layer.post_attention_layernorm, hidden)
-        hidden = _project_onto(hidden, mlp.down_proj, _gate(mlp, x))
-    return _normalise(backbone.norm, hidden)
+
+    def attend(self, hidden: Tensor, cos: Tensor, sin: Tensor, attention: PackedAttention) -> Tensor:
+        own = self._attention
+        projected = self._qkv(_normalise(self._layer.input_layernorm, hidden))
+        q, k, v = projected.unflatten(1, (-1, own.head_dim)).split(self._heads, dim=1)
+        if hasattr(own, "q_norm"):
+            q, k = _normalise(own.q_norm, q), _normalise(own.k_norm, k)
+        return attention(_rotate(q, cos, sin), _rotate(k, cos, sin), v, own.scaling, self._window).flatten(1)
+
+    def update(self, hidden: Tensor, attended: Tensor) -> None:
+        self._out.add_to(hidden, attended)
+        gate, up = self._gate_up(_normalise(self._layer.post_attention_layernorm, hidden)).chunk(2, dim=1)
+        self._down.add_to(hidden, silu(gate, inplace=True).mul_(up))
 
 
-def _window(attention: Any) -> int | None:
-    owner = attention.config if attention.config.model_type == "mistral" else attention
-    return getattr(owner, "sliding_window", None)
+class FusedDecoder:
+    def __init__(self, backbone: Any) -> None:
+        self._backbone = backbone
+        self._layers = [_Layer(layer) for layer in backbone.layers]
+
+    def __call__(self, pack: Pack) -> Tensor:
+        """The final hidden states of the tokens that the pack reads."""
+        backbone, attention = self._backbone, PackedAttention(pack)
+        tokens, positions, read = (send(x, backbone.device) for x in (pack.tokens, pack.positions, pack.read))
+        hidden = backbone.embed_tokens(tokens)
+        cos, sin = (x[0, :, None] for x in backbone.rotary_emb(hidden, positions[None]))
+        for layer in self._layers:
+            attended = layer.attend(hidden, cos, sin, attention)
+            if layer is self._layers[-1]:
+                hidden, attended = hidden[read], attended[read]
+            layer.update(hidden, attended)
+        return _normalise(backbone.norm, hidden)
 
 
 def _normalise(norm: Any, x: Tensor) -> Tensor:
-    if not _on_onednn(x):
+    if x.is_cuda or x.dtype != torch.float32:
         return rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
+    # On a CPU rms_norm is not one kernel, and makes more passes than this.
     scale = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_().div_(x.shape[-1])
     return (x * scale.add_(norm.variance_epsilon).rsqrt_()).mul_(norm.weight)
 
@@ -71,30 +107,3 @@ def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     out[..., :half].addcmul_(x[..., half:], sin[..., :half], value=-1)
     out[..., half:].addcmul_(x[..., :half], sin[..., half:])
     return out
-
-
-def _on_onednn(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available()
-
-
-def _project(layer: Any, x: Tensor, activation: str = "none") -> Tensor:
-    if _on_onednn(x):
-        out: Tensor = torch.ops.mkldnn._linear_pointwise(x, layer.weight, layer.bias, activation, [], "")
-        return out
-    out = linear(x, layer.weight, layer.bias)
-    return silu(out, inplace=True) if activation == "swish" else out
-
-
-def _project_onto(residual: Tensor, layer: Any, x: Tensor) -> Tensor:
-    if _on_onednn(x):
-        out: Tensor = torch.ops.mkldnn._linear_pointwise.binary(x, residual, layer.weight, layer.bias, "add")
-        return out
-    return _project(layer, x).add_(residual)
-
-
-def _gate(mlp: Any, x: Tensor) -> Tensor:
-    gate, up = _project(mlp.gate_proj, x, "swish"), mlp.up_proj
-    if _on_onednn(x):
-        out: Tensor = torch.ops.mkldnn._linear_pointwise.binary(x, gate, up.weight, up.bias, "mul")
-        return out
-    return gate.mul_(_project(up, x))

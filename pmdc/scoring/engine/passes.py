@@ -1,5 +1,6 @@
 """The ways of running a batch, from the fastest to the model's own forward pass on one row."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -74,11 +75,12 @@ class Passes:
         if is_builtin(self._model) and self._config.model_type in PACKABLE and one_way:
             passes.insert(0, Pass("shared prefixes", prefix_batches, self._shared))
             if self._model.config is self._config and fused.supports(self._model.base_model):
-                passes.insert(0, Pass("shared prefixes, fused", prefix_batches, self._fused))
+                run = functools.partial(self._fused, fused.FusedDecoder(self._model.base_model))
+                passes.insert(0, Pass("shared prefixes, fused", prefix_batches, run))
         return passes
 
-    def _fused(self, rows: Sequence[Row]) -> Tensor:
-        return self._read(fused.forward(self._model.base_model, Pack.of(rows)), rows, self._head.project)
+    def _fused(self, decoder: fused.FusedDecoder, rows: Sequence[Row]) -> Tensor:
+        return self._read(decoder(Pack.of(rows)), rows, self._head.project)
 
     def _shared(self, rows: Sequence[Row]) -> Tensor:
         pack = Pack.of(rows)
