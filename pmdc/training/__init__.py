@@ -1,0 +1,1 @@
+"""Fine-tunes a pretrained model into a reward model, on preference pairs."""
