@@ -13,7 +13,7 @@ from pmdc.pool.responses import entries, entry_numbers
 from pmdc.pool.rows import Rows
 from pmdc.pool.source import FileSource
 from pmdc.tables import limits
-from pmdc.tables.table import Column, Table, counted, quoted
+from pmdc.tables.table import Column, Table, counted, quoted, spelling_key
 
 __all__ = ["FileSource", "read_labels", "read_preferences", "read_responses", "read_scores"]
 
@@ -91,6 +91,7 @@ def _of_model(rows: Rows, model: str | None) -> tuple[Rows, Column | None] | Non
     """The rows that `model` scored, and the column of its scores."""
     named_by = rows.find("model")
     if model is not None and named_by is not None:
+        _count_strays(named_by, model)
         rows = Rows(rows.table.where(named_by, model), rows.mapping)
         return (rows, rows.find("score")) if rows.table.height else None
     if model is not None and "score" not in rows.mapping and (own := rows.table.column(model)):
@@ -103,7 +104,20 @@ def _of_model(rows: Rows, model: str | None) -> tuple[Rows, Column | None] | Non
 
 def _models(files: Sequence[Rows]) -> list[str]:
     columns = filter(None, (rows.find("model") for rows in files))
-    return sorted({name for column in columns for name in column.names().unique().drop_nulls()})
+    return sorted({name for column in columns for name in _names(column) if name})
+
+
+def _names(column: Column) -> set[str | None]:
+    return set(map(column.table.as_name, column.distinct()))
+
+
+def _count_strays(named_by: Column, model: str) -> None:
+    """Rows that may have been meant for `model`."""
+    for name in sorted(_names(named_by) - {model}, key=str):
+        if name is None or spelling_key(name) == spelling_key(model):
+            strays = named_by.table.where(named_by, name)
+            why = f"whose model is {quoted(name)}, not {quoted(model)}" if name else "with no model"
+            strays.count_aloud(range(strays.height), f"skipped {{}} {why}")
 
 
 def _listed(models: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from pmdc.pool.duplicates import ROW, merged
 from pmdc.pool.rows import ID_LENGTH, Rows, first_turn
 from pmdc.pool.source import FileSource
 from pmdc.prompts import Message, Prompt
-from pmdc.tables.table import member, quoted
+from pmdc.tables.table import member, quoted, spelling_key
 
 
 class PoolSource(FileSource):
@@ -33,7 +33,14 @@ def read_pool(sources: Sequence[PoolSource]) -> pl.DataFrame:
     if not parts:
         raise InputError("The pool has no source. Add one under `pool: sources:`.")
     remedy = "Give each prompt an id of its own, or have ids derived with `columns: {prompt_id: null}`"
-    return merged(parts, ["prompt_id"], "prompt_key", noun="prompt", remedy=remedy).sort("prompt_id")
+    pool = merged(parts, ["prompt_id"], "prompt_key", noun="prompt", remedy=remedy).sort("prompt_id")
+    spellings: dict[str, str] = {}
+    for domain in pool["domain"].drop_nulls().unique().sort():
+        if (other := spellings.setdefault(spelling_key(domain), domain)) != domain:
+            alike = f"the pool's domains {quoted(other)} and {quoted(domain)} count as two"
+            table = next(table for table, frame in parts if domain in frame["domain"])
+            table.notice(f"{alike}. Spell them alike to make them one")
+    return pool
 
 
 def prompt_columns(prompts: Sequence[list[Message]]) -> pl.DataFrame:

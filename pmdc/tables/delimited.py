@@ -10,6 +10,7 @@ from itertools import islice
 from pmdc.errors import InputError
 from pmdc.tables import limits
 from pmdc.tables.grid import HEADER_WITHIN, Header, Row, filled, find_header, grid_table
+from pmdc.tables.plain import plain_delimited
 from pmdc.tables.streams import TextFile
 from pmdc.tables.table import Table
 
@@ -51,6 +52,10 @@ def find_layout(file: TextFile, expected: Collection[str]) -> Layout:
 def read_delimited(file: TextFile, layout: Layout) -> Table:
     if layout.sample and len(layout.sample[layout.header.at][1]) == 1:
         layout = replace(layout, separator=_NO_SEPARATOR)  # in a lone column, a comma is only a comma
+    if layout.sample and layout.header.at == 0:
+        headings = [cell.strip() for cell in layout.sample[0][1]]
+        if table := plain_delimited(file, layout.separator, headings, layout.skip_lines + 1):
+            return table
     try:
         return grid_table(str(file.path), "line", _rows(file, layout, csv.QUOTE_MINIMAL), layout.header.at)
     except InputError:
@@ -62,7 +67,7 @@ def read_delimited(file: TextFile, layout: Layout) -> Table:
 
 
 def read_lines(file: TextFile) -> Table:
-    rows = ((number, [line.removesuffix("\n")]) for number, line in enumerate(file.lines(), 1))
+    rows = ((number, [line.rstrip()]) for number, line in enumerate(file.lines(), 1))
     return grid_table(str(file.path), "line", _under_heading("prompt", rows), 0)
 
 

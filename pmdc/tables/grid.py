@@ -9,6 +9,7 @@ from pmdc.tables.builder import FrameBuilder
 from pmdc.tables.table import Table, counted, heading_key
 
 HEADER_WITHIN = 30
+_FENCE = "```"  # around a table that was copied from Markdown
 Row = tuple[int, list[str]]
 
 
@@ -40,15 +41,18 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> Header:
 def grid_table(origin: str, unit: str, rows: Iterable[Row], header_at: int, *, ragged: bool = False) -> Table:
     """`ragged` allows cells beyond the header's, which in a CSV file mean that a separator went unquoted."""
     builder, headings = FrameBuilder(), list[str]()
-    above = empty = repeated = 0
+    above = empty = repeated = filled_width = 0
+    short, is_fenced = [], False
     for at, (place, cells) in enumerate(rows):
         if at < header_at:
             above += bool(filled(cells))
+            is_fenced = is_fenced or "".join(cells).startswith(_FENCE)
         elif at == header_at:
             headings = [cell.strip() for cell in cells]
+            filled_width = max((end for end, heading in enumerate(headings, 1) if heading), default=0)
             if len(headings) > limits.COLUMNS:
                 raise InputError(f"{origin}, {unit} {place}: {limits.TOO_WIDE}.")
-        elif not any(map(str.strip, cells)):
+        elif not any(map(str.strip, cells)) or (is_fenced and "".join(cells).strip() == _FENCE):
             empty += 1
         elif sum(map(len, cells)) > limits.ROW_CHARACTERS:
             raise InputError(f"{origin}, {unit} {place}: {limits.ROW_TOO_LONG}.")
@@ -61,7 +65,17 @@ def grid_table(origin: str, unit: str, rows: Iterable[Row], header_at: int, *, r
             repeated += 1
         else:
             builder.add(place, [cell or None for cell in cells[: len(headings)]])
+            if len(cells) < filled_width:
+                short.append(place)
     table = Table(origin, unit, headings, builder.frame(len(headings)).lazy(), typed=False)
+    count_skipped(table, above=above, empty=empty, repeated=repeated)
+    if short and not ragged:
+        first = f"{unit} {short[0]}"
+        table.notice(f"found {counted(len(short), 'row')} with fewer cells than the header, from {first}")
+    return table
+
+
+def count_skipped(table: Table, *, above: int, empty: int, repeated: int) -> None:
     skipped = [
         above and f"{counted(above, 'row')} above the header",
         empty and counted(empty, "empty row"),
@@ -69,7 +83,6 @@ def grid_table(origin: str, unit: str, rows: Iterable[Row], header_at: int, *, r
     ]
     if any(skipped):
         table.notice("skipped " + " and ".join(part for part in skipped if part))
-    return table
 
 
 def _repeats(cells: Sequence[str], headings: Sequence[str]) -> bool:

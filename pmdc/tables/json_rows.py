@@ -11,6 +11,7 @@ import polars as pl
 from pmdc.errors import InputError
 from pmdc.tables import limits
 from pmdc.tables.builder import FrameBuilder
+from pmdc.tables.plain import plain_json_lines
 from pmdc.tables.streams import TextFile
 from pmdc.tables.table import PLACE, Table, counted, heading_key
 
@@ -25,7 +26,7 @@ _KEYS_OF_A_ROW = {"messages", "conversations", "conversation", "turns", "prompt"
 
 def read_json(file: TextFile) -> Table:
     if _has_a_value_on_each_line(file):
-        return _table(str(file.path), "line", _lines(file))
+        return plain_json_lines(file) or _table(str(file.path), "line", _lines(file))
     values = list(_values_of_document(file))
     if len(values) == 1 and (items := _items(values[0][1])) is not None:
         return _table(str(file.path), "item", enumerate(items, 1))

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +22,11 @@ PLACE = "place"
 def heading_key(heading: str) -> str:
     """What `Prompt ID`, `prompt_id` and `promptId` have in common."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", heading).casefold()
+
+
+def spelling_key(name: str) -> str:
+    """What `Chat`, `chat ` and `chat.` have in common."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
 
 
 def quoted(value: object) -> str:
@@ -45,6 +51,8 @@ class Table:
     decimal: str | None = None
     whole: "Table | None" = None  # what `where` chose these rows from
     said: set[str] = field(default_factory=set)
+    # For each column that was asked for them, its distinct values. Kept, since every model asks.
+    distinct: dict[tuple[int, tuple[str, ...]], list[str | None]] = field(default_factory=dict)
 
     @classmethod
     def from_frame(cls, origin: str, frame: pl.LazyFrame) -> Self:
@@ -89,13 +97,18 @@ class Table:
             raise InputError(f"{self.origin}: {len(alike)} columns are named '{name}'. Rename all but one.")
         return next(iter(exact or alike), None)
 
-    def where(self, column: "Column", value: str) -> "Table":
+    def where(self, column: "Column", value: str | None) -> "Table":
         """The rows whose `column` reads `value`. A Parquet file skips the others unread."""
-        if self.typed and column.dtype in (pl.String, pl.Categorical) and not column.is_nested:
-            keep = pl.col(str(column.position)) == value
+        if column.is_plain_text and value:
+            spellings = [text for text in column.distinct() if text and self.as_name(text) == value]
+            keep = pl.col(str(column.position)).cast(pl.String).is_in(spellings)
         else:
-            keep = pl.lit(column.names() == value)
-        return replace(self, frame=self.frame.filter(keep), whole=self)
+            keep = pl.lit(column.names().eq_missing(value))
+        return replace(self, frame=self.frame.filter(keep), whole=self, distinct={})
+
+    def as_name(self, text: str | None) -> str | None:
+        """One value as `Column.names` gives it."""
+        return (text if self.typed or not text else text.strip()) or None
 
     def place(self, row: int) -> str:
         """`row` counts this table's rows from 0."""
@@ -145,6 +158,19 @@ class Column:
     def is_nested(self) -> bool:
         """Whether a cell may hold a list or a mapping."""
         return bool(self.path) or self.position in self.table.encoded or self.dtype.is_nested()
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.dtype in (pl.String, pl.Categorical) and not self.is_nested
+
+    def distinct(self) -> list[str | None]:
+        """Each of `texts` once."""
+        key = self.position, self.path
+        if key not in self.table.distinct:
+            stored = pl.col(str(self.position))
+            found = self.table.collect(stored.unique()) if self.is_plain_text else self.texts().unique()
+            self.table.distinct[key] = found.to_list()
+        return self.table.distinct[key]
 
     def values(self) -> list[Any]:
         """Each cell as None, text, a list or a dict."""

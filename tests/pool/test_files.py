@@ -206,3 +206,22 @@ def test_texts_join_a_pool_that_has_ids(save):
     joined = adopt_ids(read_scores(texts, None), prompts, responses).rows()
     assert {("q1", "r1", 1), ("q1", BAD, 0)} < set(joined)
     assert len(joined) == 3
+
+
+def test_rows_that_nearly_name_the_model_are_counted(source, caplog):
+    file = source(scores(("a", "armo", 1.0), ("b", "Armo.", 2.0), ("c", None, 3.0), ("d", "armo2", 4.0)))
+    assert read_scores(file, "armo").rows() == [("p", "a", 1)]
+    assert "skipped 1 row whose model is 'Armo.', not 'armo'" in caplog.text
+    assert "skipped 1 row with no model" in caplog.text
+    assert "armo2" not in caplog.text
+
+
+def test_a_spreadsheet_may_pad_a_models_name(save):
+    path = save("prompt_id,response_id,model,score\np,a,m ,1\np,b,m,2\n", "scores.csv")
+    assert read_scores(FileSource(path=path), "m")["score"].to_list() == [1, 2]
+
+
+def test_a_closing_fence_is_no_row_and_a_short_row_is_counted(save, caplog):
+    path = save("```csv\nprompt_id,response_id,response\np,a,Yes\np,b\n```\n", "rollouts.csv")
+    assert read_responses(FileSource(path=path)).rows() == [("p", "a", "Yes"), ("p", "b", "")]
+    assert "1 row with fewer cells than the header, from line 4" in caplog.text

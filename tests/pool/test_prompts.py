@@ -226,3 +226,15 @@ def test_hugging_face_data_sets_in_folders(save, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="has the splits train, test"):
         pool(dataset=str(tmp_path / "set"))
     assert not looked_up
+
+
+def test_domains_that_differ_in_spelling_alone_are_pointed_out(save, caplog):
+    rows = [{"prompt": domain, "domain": domain} for domain in ("chat", "Chat", "C++", "C#")]
+    assert read_pool([PoolSource(path=save(rows))])["domain"].n_unique() == 4
+    (notice,) = caplog.messages
+    assert "'Chat' and 'chat' count as two" in notice
+
+
+def test_spaces_that_end_a_line_of_plain_text_are_dropped(save):
+    pool = read_pool([PoolSource(path=save("Why?  \n  Why not?\t\n", "prompts.txt"))])
+    assert set(pool["prompt"]) == {"Why?", "  Why not?"}
