@@ -98,13 +98,16 @@ class Table:
         return next(iter(exact or alike), None)
 
     def where(self, column: "Column", value: str | None) -> "Table":
-        """The rows whose `column` reads `value`. A Parquet file skips the others unread."""
+        """The rows whose `column` reads `value`. Where they stand together, Parquet skips the others unread."""
         if column.is_plain_text and value:
             spellings = [text for text in column.distinct() if text and self.as_name(text) == value]
             keep = pl.col(str(column.position)).cast(pl.String).is_in(spellings)
         else:
             keep = pl.lit(column.names().eq_missing(value))
-        return replace(self, frame=self.frame.filter(keep), whole=self, distinct={})
+        rows = self.collect(keep.fill_null(False)).arg_true()
+        is_one_stretch = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+        frame = self.frame.slice(rows[0], len(rows)) if is_one_stretch else self.frame.filter(keep)
+        return replace(self, frame=frame, whole=self, distinct={})
 
     def as_name(self, text: str | None) -> str | None:
         """One value as `Column.names` gives it."""
