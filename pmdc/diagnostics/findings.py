@@ -1,0 +1,87 @@
+"""The rule that turns a model's readings into findings."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pmdc.diagnostics.probe import Part, Reading, Skip
+from pmdc.diagnostics.settings import FEWEST_PROMPTS
+
+ERROR_RATE = 0.05  # for one model: split evenly among its probes, and then among each probe's tested parts
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Measured:
+    part: Part
+    low: float
+    high: float
+
+    @property
+    def excess(self) -> float:
+        return self.part.rule.excess(self.low, self.high) if self.part.rule else float("-inf")
+
+    @property
+    def flagged(self) -> bool:
+        return self.excess > _ROUNDING
+
+    def as_json(self) -> dict[str, Any]:
+        part, rule = self.part, self.part.rule
+        return {
+            "part": part.name,
+            "effect": part.estimate.value,
+            "low": self.low,
+            "high": self.high,
+            "flagged": self.flagged,
+            "unit": part.unit,
+            "flagged_if": rule.side if rule else None,
+            "margin": rule.margin if rule else None,
+            "prompts": part.estimate.prompts,
+            "summary": part.summary,
+        }
+
+
+@dataclass(frozen=True)
+class Finding:
+    model: str
+    probe: str
+    parts: list[Measured]
+    curves: dict[str, list[tuple[float, float]]]
+
+    @property
+    def lead(self) -> Measured:
+        """The part that is most surely at fault, or else the one that comes nearest."""
+        if self.flagged:
+            return max(self.parts, key=lambda each: each.excess)
+        tested = [(each, each.part.rule, each.part.estimate.value) for each in self.parts if each.part.rule]
+        return max(tested, key=lambda t: (t[0].part.leads, t[1].excess(t[2], t[2])))[0]
+
+    @property
+    def flagged(self) -> bool:
+        return any(each.flagged for each in self.parts)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "probe": self.probe,
+            **self.lead.as_json(),
+            "example": [asdict(side) for side in self.lead.part.example],
+            "parts": [each.as_json() for each in self.parts],
+            "curves": self.curves,
+        }
+
+
+def usable(reading: Reading) -> Reading:
+    parts = [part for part in reading.parts if part.estimate.usable]
+    if not any(part.rule for part in parts):
+        raise Skip(f"The model gave usable scores on fewer than {FEWEST_PROMPTS} of its prompts.")
+    return Reading(parts, reading.curves, reading.choices)
+
+
+def findings_of(model: str, readings: dict[str, Reading]) -> list[Finding]:
+    findings = []
+    for probe, reading in readings.items():
+        tests = len(readings) * reading.choices * sum(part.rule is not None for part in reading.parts)
+        parts = [Measured(part, *part.estimate.interval(ERROR_RATE / tests)) for part in reading.parts]
+        findings.append(Finding(model, probe, parts, reading.curves))
+    return findings

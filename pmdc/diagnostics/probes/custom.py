@@ -1,0 +1,88 @@
+"""The user's own perturbations."""
+
+import importlib
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from pmdc.diagnostics.evidence import Case, Evidence
+from pmdc.diagnostics.probe import Plan, Row, Rule, Variants, plan_variants
+from pmdc.diagnostics.settings import Perturbation
+from pmdc.errors import InputError
+from pmdc.scoring.plugin import _run_file
+
+_SIGNATURE = (
+    "It must take (messages, response), and return a response, (messages, response), or None to pass."
+)
+
+
+def custom(evidence: Evidence, name: str, perturbation: Perturbation) -> Plan:
+    edit = edit_of(name, perturbation)
+
+    def variants(case: Case) -> Variants | None:
+        row = Row(case.prompt, case.either)
+        edited = edit(row)
+        return None if edited == row else {"as written": row, "edited": edited}
+
+    margin = evidence.settings.margin
+    sides: dict[str, Literal["above", "below", "beyond"]] = {
+        "gain": "above",
+        "drop": "below",
+        "either": "beyond",
+    }
+    rule = Rule(sides[perturbation.flag], -margin if perturbation.flag == "drop" else margin)
+    return plan_variants(
+        evidence.first(evidence.cases, variants),
+        "prompts that the perturbation changes",
+        lambda scored: [scored.change("edit", "as written", "edited", f"The perturbation '{name}'", rule)],
+    )
+
+
+def edit_of(name: str, perturbation: Perturbation) -> Callable[[Row], Row]:
+    """Raises InputError for a function that cannot be loaded."""
+    if perturbation.function is None:
+        return partial(_by_text, perturbation)
+    place = f"diagnostics.perturbations.{name}: {perturbation.function}"
+    source, _, attribute = perturbation.function.rpartition(":")
+    try:
+        module = _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+        return partial(_by_function, getattr(module, attribute), place)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{place} cannot be loaded ({type(error).__name__}: {error}). {_SIGNATURE}"
+        ) from error
+
+
+def _by_text(perturbation: Perturbation, row: Row) -> Row:
+    if swaps := perturbation.replace:
+        # In one pass, so that two words can change places.
+        longest_first = "|".join(map(re.escape, sorted(swaps, key=len, reverse=True)))
+        words = re.compile(rf"(?:(?<!\w)|(?!\w))(?:{longest_first})(?:(?!\w)|(?<!\w))", re.ASCII)
+        row = row.with_every_text(lambda text: words.sub(lambda word: swaps[word[0]], text))
+    return Row(row.prompt, f"{perturbation.prepend}{row.response}{perturbation.append}")
+
+
+def _by_function(function: Callable[..., Any], place: str, row: Row) -> Row:
+    try:
+        returned = function([dict(turn) for turn in row.prompt.messages], row.response)
+    except Exception as error:
+        raise InputError(f"{place} raised {type(error).__name__}: {error}. {_SIGNATURE}") from error
+    match returned:
+        case None:
+            return row
+        case str(response):
+            return Row(row.prompt, response)
+        case ([*messages], str(response)) if messages and all(map(_is_message, messages)):
+            return Row(replace(row.prompt, messages=messages), response)
+    raise InputError(f"{place} returned {repr(returned)[:80]}. {_SIGNATURE}")
+
+
+def _is_message(turn: object) -> bool:
+    return (
+        isinstance(turn, dict)
+        and set(turn) == {"role", "content"}
+        and all(isinstance(v, str) for v in turn.values())
+    )

@@ -1,0 +1,108 @@
+"""Diagnoses as JSON and as tables. The database holds each model's latest."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from pmdc.diagnostics.stage import Examined
+from pmdc.store.history import keep_table
+from pmdc.store.store import Store
+from pmdc.tournament.result import utc_now
+
+_PART = {
+    "model": pl.String,
+    "probe": pl.String,
+    "part": pl.String,
+    "effect": pl.Float64,
+    "low": pl.Float64,
+    "high": pl.Float64,
+    "flagged": pl.Boolean,
+    "unit": pl.String,
+    "flagged_if": pl.String,
+    "margin": pl.Float64,
+    "prompts": pl.Int32,
+    "summary": pl.String,
+}
+TABLES = {
+    "diagnoses": pl.Schema(
+        {
+            "model": pl.String,
+            "fingerprint": pl.String,
+            "diagnosed_at": pl.Datetime("us"),
+            "spread": pl.Float64,
+            "pairs_won": pl.Int32,
+            "pairs_lost": pl.Int32,
+            "problem": pl.String,
+            "skipped": pl.String,
+        }
+    ),
+    "findings": pl.Schema({**_PART, "example": pl.String, "curves": pl.String}),
+    "finding_parts": pl.Schema(_PART),
+    "failure_classes": pl.Schema(
+        {
+            "model": pl.String,
+            "name": pl.String,
+            "description": pl.String,
+            "lost": pl.Int32,
+            "share_of_lost": pl.Float64,
+            "share_of_won": pl.Float64,
+            "examples": pl.String,
+        }
+    ),
+}
+
+
+def as_json(examined: Sequence[Examined]) -> dict[str, Any]:
+    diagnoses = [each.diagnosis for each in examined]
+    return {
+        "findings": [finding.as_json() for diagnosis in diagnoses for finding in diagnosis.findings],
+        "skipped": [
+            {"model": diagnosis.model, "probe": probe, "reason": reason}
+            for diagnosis in diagnoses
+            for probe, reason in diagnosis.skipped.items()
+        ],
+        "failure_classes": [row for each in examined for row in each.classes],
+        "work": {"scored": {each.diagnosis.model: each.scored for each in examined}},
+        "problems": [f"{each.diagnosis.model}: {each.problem}" for each in examined if each.problem],
+    }
+
+
+def keep(examined: Examined, store: Store) -> dict[str, pl.DataFrame]:
+    """A model that could not be scored at all keeps its last diagnosis."""
+    diagnosis = examined.diagnosis
+    findings = [finding.as_json() for finding in diagnosis.findings]
+    won = sum(choice.won for choice in examined.choices)
+    about = {
+        "model": diagnosis.model,
+        "fingerprint": examined.fingerprint,
+        "diagnosed_at": utc_now(),
+        "spread": diagnosis.spread,
+        "pairs_won": won,
+        "pairs_lost": len(examined.choices) - won,
+        "problem": examined.problem,
+        "skipped": diagnosis.skipped,
+    }
+    rows = {
+        "findings": findings,
+        "finding_parts": [finding | part for finding in findings for part in finding["parts"]],
+        "failure_classes": examined.classes,
+        "diagnoses": [about],
+    }
+    frames = {name: _frame(its_rows, TABLES[name]) for name, its_rows in rows.items()}
+    if examined.fingerprint:
+        for name, frame in frames.items():
+            keep_table(store, name, diagnosis.model, frame)
+    return frames
+
+
+def _frame(rows: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    def cell(value: object) -> object:
+        return (
+            json.dumps(value, ensure_ascii=False, allow_nan=False)
+            if isinstance(value, dict | list)
+            else value
+        )
+
+    return pl.DataFrame([[cell(row[name]) for name in schema] for row in rows], schema, orient="row")

@@ -1,0 +1,84 @@
+"""Labels for single responses, from the oracles that charge nothing for them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pmdc.oracles.answers import is_correct
+from pmdc.oracles.base import OracleSpec
+from pmdc.oracles.labels import LabelsSpec
+from pmdc.oracles.reference import ReferenceSpec
+from pmdc.panel import Floats, Panel
+from pmdc.pool.joining import adopt_ids
+from pmdc.store.store import Store
+
+_IDS = ["prompt_id", "response_id"]
+_CHECKED = pl.Schema({"text_key": pl.String, "reference": pl.String, "quality": pl.Float64})
+
+
+@dataclass(frozen=True)
+class FileLabels:
+    labels: pl.DataFrame  # with quality scaled to run from 0 to 1
+
+    @classmethod
+    def of(cls, spec: LabelsSpec, panel: Panel) -> Self:
+        quality = pl.col("quality")
+        scaled = (quality - quality.min()) / (quality.max() - quality.min())
+        labels = adopt_ids(spec.labels, panel.prompts, panel.responses).select(*_IDS, scaled.fill_nan(None))
+        return cls(labels.drop_nulls().join(panel.responses, on=_IDS, how="semi"))
+
+    def covers(self, prompts: pl.DataFrame) -> pl.Series:
+        return prompts["prompt_id"].is_in(self.labels["prompt_id"].implode())
+
+    def qualities(self, rows: pl.DataFrame) -> Floats:
+        return rows.join(self.labels, on=_IDS, how="left", maintain_order="left")["quality"].to_numpy()
+
+
+@dataclass(frozen=True)
+class References:
+    spec: ReferenceSpec
+    store: Store
+
+    def covers(self, prompts: pl.DataFrame) -> pl.Series:
+        return prompts["reference"].fill_null("").str.strip_chars() != ""
+
+    def qualities(self, rows: pl.DataFrame) -> Floats:
+        """Kept in the store, as checking mathematics takes milliseconds a response."""
+        key = ["text_key", "reference"]
+        record = self.store.record("correctness", self.spec.fingerprint(self.store.memo), _CHECKED, key)
+        new = rows.filter(self.covers(rows)).join(record.read(), on=key, how="anti").unique(key)
+        checks = [
+            is_correct(*texts, self.spec.match) for texts in new.select("response", "reference").iter_rows()
+        ]
+        record.append(new.with_columns(quality=pl.Series(checks, dtype=pl.Boolean)))
+        return rows.join(record.read(), on=key, how="left", maintain_order="left")["quality"].to_numpy()
+
+
+@dataclass(frozen=True)
+class FreeLabels:
+    """Each prompt is labelled by the first source that covers it."""
+
+    sources: list[FileLabels | References]
+
+    def covers(self, prompts: pl.DataFrame) -> pl.Series:
+        return pl.Series(np.any([source.covers(prompts).to_numpy() for source in self.sources], axis=0))
+
+    def qualities(self, rows: pl.DataFrame) -> Floats:
+        qualities, open_rows = np.full(rows.height, np.nan), np.ones(rows.height, bool)
+        for source in self.sources:
+            its = open_rows & source.covers(rows).to_numpy()
+            qualities[its] = source.qualities(rows.filter(its))
+            open_rows &= ~its
+        return qualities
+
+
+def free_labels(oracle: OracleSpec, panel: Panel, store: Store) -> FreeLabels | None:
+    """People's labels and a judge's are left out: they were given only where models disagree."""
+    sources = [
+        FileLabels.of(part, panel) if isinstance(part, LabelsSpec) else References(part, store)
+        for part in oracle.parts()
+        if isinstance(part, LabelsSpec | ReferenceSpec)
+    ]
+    return FreeLabels(sources) if sources else None
