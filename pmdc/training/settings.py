@@ -17,8 +17,8 @@ class Learner(Section):
     model: ModelName
     revision: str | None = None
     trust_remote_code: bool = False
-    epochs: int = Field(default=2, ge=1)
-    batch_size: int = Field(default=16, ge=1)  # pairs
+    epochs: int = Field(default=1, ge=1)
+    batch_size: int = Field(default=8, ge=1)  # pairs
     learning_rate: float | None = Field(default=None, gt=0)  # None: by the model's width
     max_tokens: int | None = Field(default=None, ge=16)  # None: by the kind of model
     lora: int | None = Field(default=None, ge=1)  # the rank; None trains every weight

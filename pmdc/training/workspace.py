@@ -1,0 +1,112 @@
+"""The hidden folder beside `out` that holds a training's saved steps until it is finished."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from pmdc.checkpoints import is_complete
+from pmdc.errors import InputError, PmdcError
+from pmdc.store.files import read_json, write_json
+from pmdc.training.provenance import read_summary
+
+_MARK = "made-by-pmdc"
+
+
+class Workspace:
+    def __init__(self, out: Path, key: str) -> None:
+        self.out, self._key = out, key
+        self._root = out.with_name(f".{out.name}.training")
+        self.steps = self._root / key
+
+    def finished(self) -> dict[str, Any] | None:
+        """The summary, where `out` already holds this very model."""
+        summary = read_summary(self.out)
+        return summary if summary and summary["key"] == self._key and is_complete(self.out) else None
+
+    def claim(self) -> None:
+        """Refuses, before any work, a place that could not take the checkpoint without loss."""
+        try:
+            if self.out.exists() and (not self.out.is_dir() or any(self.out.iterdir())):
+                what = "holds a model trained another way" if read_summary(self.out) else "is in use"
+                raise InputError(
+                    f"{self.out} {what}, and pmdc overwrites nothing. Name a new folder, or remove it."
+                )
+            if os.path.ismount(self.out) or self.out == Path.cwd():
+                raise InputError(
+                    f"{self.out} cannot be replaced by the finished folder. Name a folder inside it."
+                )
+            if self._root.exists() and not (self._root / _MARK).exists() and any(self._root.iterdir()):
+                raise InputError(
+                    f"{self._root} is in the way of the saved steps. Move it, or name another folder."
+                )
+            self._root.mkdir(parents=True, exist_ok=True)
+            (self._root / _MARK).touch()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {self.out.parent}: {error.strerror}. Name another folder."
+            ) from error
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For the worker. The one from a killed run may take a few seconds to let go."""
+        if not (self._root / _MARK).exists():
+            raise PmdcError(
+                f"The worker cannot see {self._root}. Training writes where it runs: "
+                "use a folder that every node mounts at the same path."
+            )
+        with FileLock(self._root / "lock"):
+            yield
+
+    def last_saved(self) -> tuple[Path, dict[str, Any]] | None:
+        """The newest step that was written whole, and what was noted with it."""
+        saved = read_json(self.steps / "saved.json")
+        return (
+            (self.steps / saved["folder"], saved)
+            if saved and (self.steps / saved["folder"]).is_dir()
+            else None
+        )
+
+    def mark_saved(self, folder: Path, **notes: Any) -> None:
+        _sync(folder)
+        write_json(self.steps / "saved.json", {"folder": folder.name, **notes})
+        for older in self.steps.iterdir():
+            if older.is_dir() and older != folder:
+                shutil.rmtree(older)
+
+    def progress(self) -> dict[str, Any]:
+        state: dict[str, Any] = read_json(self.steps / "progress.json") or {}
+        return state
+
+    def report(self, **state: Any) -> None:
+        write_json(self.steps / "progress.json", state)
+
+    def was_for_another_recipe(self) -> bool:
+        return not self.steps.exists() and any(self._root.glob("*/saved.json"))
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yields a folder to fill, which then becomes `out` in one step."""
+        draft = self._root / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        yield draft
+        _sync(draft)
+        draft.rename(self.out)  # which fails if anything has been put there since
+
+    def clear(self) -> None:
+        if (self._root / _MARK).exists():
+            # The mark goes last, so that a kill here leaves a folder that is still known to be ours.
+            for folder in filter(Path.is_dir, self._root.iterdir()):
+                shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(self._root, ignore_errors=True)
+
+
+def _sync(folder: Path) -> None:
+    for path in filter(Path.is_file, folder.iterdir()):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
