@@ -1,10 +1,11 @@
 """Runs inquiries against one model, calling it only for replies that the store lacks.
 
-An inquiry is a plain function of `ask`. When a reply is missing `ask` raises, the calls are made, and the function
-starts again. So one function serves to judge, to resume after a kill, and to forecast without spending.
+An inquiry is a plain function of `ask`. When a reply is missing `ask` raises, the calls are made, and the
+function starts again. So one function serves to judge, to resume after a kill, and to forecast for free.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -55,6 +56,10 @@ class Asker:
         """The keys of the questions that this run got a reply to."""
         return self._dispatch.answered
 
+    def connected(self) -> AbstractContextManager[None]:
+        """Keeps the line open from the first call on, so that a local model loads once for many `run`s."""
+        return self._dispatch.connected()
+
     def run(
         self, inquiries: Sequence[Callable[[Ask], Result]], *, quiet: bool = False
     ) -> list[Result | None]:
@@ -63,7 +68,7 @@ class Asker:
 
         def advance(index: int) -> list[Question]:
             try:
-                results[index] = inquiries[index](self._answers)
+                results[index] = inquiries[index](lambda questions: self._answers(questions, self.answered))
             except _Unanswered as lacking:
                 return lacking.questions
             return []
@@ -74,40 +79,46 @@ class Asker:
     def recall(self, inquiry: Callable[[Ask], Result], *, retrying: bool = False) -> Result | None:
         """From the store alone. With `retrying`, None also where a run would ask a failed question again."""
         try:
-            return inquiry(lambda questions: self._answers(questions, retrying))
+            return inquiry(lambda questions: self._answers(questions, self.answered if retrying else None))
         except _Unanswered:
             return None
 
-    def forecast(
-        self, inquiries: Sequence[Callable[[Ask], object]], guess: Callable[[Question], str]
-    ) -> Usage:
-        """What `run` would spend if each missing reply were `guess` of its question."""
+    def settled(self, inquiry: Callable[[Ask], Result]) -> Result | None:
+        """From the store, where no later run would ask any of it again."""
+        try:
+            return inquiry(lambda questions: self._answers(questions, spared=()))
+        except _Unanswered:
+            return None
+
+    def forecast(self, inquiries: Sequence[Callable[[Ask], object]]) -> Usage:
+        """What `run` would spend if each missing reply were its question's `guess`."""
         missing: dict[str, Question] = {}
 
         def ask(questions: Sequence[Question]) -> list[Answer]:
-            answers = [self._answer(question, retrying=True) for question in questions]
+            answers = [self._answer(question, self.answered) for question in questions]
             missing.update((q.key, q) for q, answer in zip(questions, answers, strict=True) if answer is None)
-            return [answer or _read(q, Reply(guess(q))) for q, answer in zip(questions, answers, strict=True)]
+            return [answer or _read(q, Reply(q.guess)) for q, answer in zip(questions, answers, strict=True)]
 
         for inquiry in inquiries:
             inquiry(ask)
         length = min(self.replies.typical_length() or _GUESSED_REPLY_TOKENS, self.spec.max_tokens)
         return sum((self.spec.usage(estimate_tokens(q.messages), length) for q in missing.values()), Usage())
 
-    def _answers(self, questions: Sequence[Question], retrying: bool = True) -> list[Answer]:
-        answers = [self._answer(question, retrying) for question in questions]
+    def _answers(self, questions: Sequence[Question], spared: Container[str] | None) -> list[Answer]:
+        answers = [self._answer(question, spared) for question in questions]
         if lacking := [
             question for question, answer in zip(questions, answers, strict=True) if answer is None
         ]:
             raise _Unanswered(lacking)
         return [answer for answer in answers if answer]
 
-    def _answer(self, question: Question, retrying: bool) -> Answer | None:
+    def _answer(self, question: Question, spared: Container[str] | None) -> Answer | None:
+        """None if it must be asked: it is new, or it failed and is not in `spared` (None spares all)."""
         stored = self.replies.latest.get(question.key)
         if stored is None:
             return None
         answer = _read(question, stored.reply)
-        if not (answer.failure and retrying and question.read) or question.key in self.answered:
+        if not (answer.failure and question.read) or spared is None or question.key in spared:
             return answer
         has_more_room = stored.reply.status == "cut_off" and stored.max_tokens < self.spec.max_tokens
         return None if stored.attempt < ATTEMPTS or has_more_room else answer

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from pydantic import Field
 
-from pmdc.backends.meter import Meter, Usage
+from pmdc.backends.meter import Cap, Usage
 from pmdc.backends.retry import Fault
 from pmdc.config.base import Section
 from pmdc.prompts import Message
@@ -63,7 +63,12 @@ class ChatSpec(Section, ABC):
     kind: str
     model: str
     temperature: float | None = Field(default=None, ge=0)
-    max_tokens: int = Field(default=1024, ge=1)
+    max_tokens: int = Field(default=2048, ge=1)
+
+    @property
+    def heat(self) -> float | None:
+        """The temperature to send, if any."""
+        return self.temperature
 
     @abstractmethod
     def model_identity(self, memo: Memo) -> object:
@@ -79,11 +84,12 @@ class ChatSpec(Section, ABC):
     def check_access(self) -> None:
         """Raises InputError if no call could be made."""
 
-    def check_cap(self, meter: Meter) -> None:
-        """Raises InputError if the meter's cap could not be kept."""
+    def check_cap(self, cap: Cap) -> None:
+        """Raises InputError if the cap could not be kept."""
 
     def usage(self, input_tokens: int, output_tokens: int) -> Usage:
-        return Usage(1, input_tokens, output_tokens)
+        """Of one reply. Only a server's replies count as calls."""
+        return Usage(0, input_tokens, output_tokens)
 
 
 def size_in_bytes(messages: Sequence[Message]) -> int:

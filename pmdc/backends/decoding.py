@@ -17,6 +17,7 @@ from jinja2 import TemplateError
 from transformers.modeling_outputs import BaseModelOutput
 
 from pmdc.backends.chat import Call, Reply
+from pmdc.backends.sampling import choose
 from pmdc.checkpoints import Checkpoint
 from pmdc.errors import ModelError
 from pmdc.prompts import Prompt
@@ -92,7 +93,7 @@ class Decoder:
             ids = ids.new_full((len(distinct), 1), self._model.generation_config.decoder_start_token_id)
         logits, cache = self._step(ids, mask, encoded, None)
 
-        dice = np.stack([np.random.default_rng(call.seed).random(self._max_tokens) for call in calls])
+        dice = [np.random.default_rng(call.seed) for call in calls]
         heat = np.array([1.0 if call.temperature is None else call.temperature for call in calls])
         outputs: list[list[int]] = [[] for _ in calls]
         live = list(range(len(calls)))
@@ -101,9 +102,7 @@ class Decoder:
         for step in range(self._max_tokens):
             if not logits.amax(-1).isfinite().all():
                 raise ModelError(f"{self._name} gives NaN. Set `dtype: float32` or `bfloat16`.")
-            tokens = choose(
-                logits, logits.new_tensor(heat[live]), logits.new_tensor(dice[live, step]), self._top_p
-            )
+            tokens = choose(logits, logits.new_tensor(heat[live]), [dice[row] for row in live], self._top_p)
             going = []
             for place, (row, token) in enumerate(zip(live, tokens.tolist(), strict=True)):
                 outputs[row].append(token)
@@ -144,27 +143,12 @@ class Decoder:
             inputs = {"input_ids": ids} | {
                 name: value for name, value in optional.items() if name in self._inputs
             }
-        output = self._model(**inputs, attention_mask=mask, past_key_values=cache, use_cache=True)
-        if output.get("past_key_values") is None:
+        inputs["cache" if "cache" in self._inputs else "past_key_values"] = cache
+        output = self._model(**inputs, attention_mask=mask, use_cache=True)
+        cache = next((value for value in output.values() if isinstance(value, transformers.Cache)), None)
+        if cache is None:
             raise ModelError(f"{self._name} keeps no key-value cache. Serve it, and use `kind: openai`.")
-        return output.logits[:, -1].float(), output.past_key_values
-
-
-def choose(logits: torch.Tensor, heat: torch.Tensor, dice: torch.Tensor, top_p: float) -> torch.Tensor:
-    """Each row's token: where its die, from [0, 1), falls in the cumulative distribution."""
-    if not heat.any():
-        return logits.argmax(-1)
-    chances = torch.softmax(logits / heat.clamp(min=1e-4)[:, None], dim=-1)
-    if top_p < 1:
-        # Sorting a whole vocabulary is slow, and the nucleus is nearly always among the first few hundred.
-        best = chances.topk(min(512, chances.shape[-1])).values
-        if (best.sum(-1) < top_p).any():
-            best = chances.sort(descending=True).values
-        last = (best.cumsum(-1) < top_p).sum(-1, keepdim=True).clamp(max=best.shape[-1] - 1)
-        chances = chances * (chances >= best.gather(-1, last))
-    totals = chances.cumsum(-1)
-    targets = dice.clamp(max=1 - 1e-6)[:, None] * totals[:, -1:]
-    return torch.where(heat > 0, torch.searchsorted(totals, targets, right=True)[:, 0], logits.argmax(-1))
+        return output.logits[:, -1].float(), cache
 
 
 def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:

@@ -15,6 +15,7 @@ from pmdc.services import Services
 
 _CONTENT_POLICY = re.compile(r"content_filter|content_policy|invalid_prompt")
 _FAILURES_IN_A_ROW = 4
+_REDRAW_TEMPERATURE = 0.7  # asking again at 0 would buy the same reply
 
 
 class Dispatch:
@@ -28,13 +29,24 @@ class Dispatch:
         self._stopped: str | None = None
         self._failed: dict[str, Fault] = {}
         self._failures_in_a_row = 0
+        self._keeper: ExitStack | None = None
+        self._kept_line: Line | None = None
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        try:
+            with ExitStack() as self._keeper:
+                yield
+        finally:
+            self._keeper = self._kept_line = None
 
     def trouble(self) -> str | None:
+        calls = f"calls to '{self._spec.model}'"
         if self._stopped:
-            return f"Calls to '{self._spec.model}' stopped: {self._stopped}, and run again. Every reply so far is kept."
+            return f"The {calls} stopped: {self._stopped}, and run again. Every reply so far is kept."
         if self._failed:
             last = next(reversed(self._failed.values()))
-            return f"{len(self._failed):,} of the calls to '{self._spec.model}' failed ({last}). Run again to retry."
+            return f"{len(self._failed):,} of the {calls} failed ({last}). Run again to retry."
         return None
 
     def run(self, jobs: Sequence[int], advance: Callable[[int], list[Question]], *, quiet: bool) -> None:
@@ -42,7 +54,10 @@ class Dispatch:
         if not jobs or self._stopped:
             return
         with ExitStack() as stack:
-            line = stack.enter_context(self._spec.connect(self._label, self._services))
+            line = self._kept_line or (self._keeper or stack).enter_context(
+                self._spec.connect(self._label, self._services)
+            )
+            self._kept_line = line if self._keeper else None
             tick = stack.enter_context(_no_progress() if quiet else progress(self._label, len(jobs)))
             self._drive(line, sorted(jobs), advance, tick)
 
@@ -91,9 +106,12 @@ class Dispatch:
         self._stopped = line.stopped
 
     def _call(self, question: Question) -> Call:
-        temperature = self._spec.temperature if question.temperature is None else question.temperature
-        seed = seed_from(self._seed, question.key, self._replies.next_attempt(question.key))
-        return Call(question.key, question.messages, temperature, seed)
+        attempt, temperature = self._replies.next_attempt(question.key), self._spec.heat
+        if temperature == 0 and (question.sample or attempt > 1):
+            temperature = _REDRAW_TEMPERATURE
+        return Call(
+            question.key, question.messages, temperature, seed_from(self._seed, question.key, attempt)
+        )
 
     def _store(self, line: Line, ended: Sequence[tuple[Question, Reply | Fault]]) -> None:
         answered = []

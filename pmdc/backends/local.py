@@ -25,13 +25,13 @@ class TransformersSpec(ChatSpec, Placement):
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     top_p: float = Field(default=1.0, gt=0, le=1)
-    batch_size: int = Field(default=64, ge=1)
+    batch_size: int = Field(default=128, ge=1)
 
     def model_identity(self, memo: Memo) -> object:
         return [self.kind, _checkpoint(self.model, self.revision, memo).digest]
 
     def sampling(self) -> object:
-        return [self.temperature, self.top_p, self.dtype]
+        return [self.heat, self.top_p, self.dtype]
 
     @contextmanager
     def connect(self, label: str, services: Services) -> Iterator[Line]:
@@ -60,7 +60,7 @@ class LocalLine:
     """Gathers calls into batches of similar length. They cost nothing, so the cap does not count them."""
 
     def __init__(self, workers: "Workers[Decoder]", batch_size: int) -> None:
-        self.capacity = 256 * batch_size
+        self.capacity = 128 * batch_size
         self.stopped: str | None = None
         self._workers = workers
         self._batch_size = batch_size

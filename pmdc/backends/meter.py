@@ -71,7 +71,7 @@ class Meter:
     def refusal(self, most: Usage) -> str:
         """Why `most` could not be held."""
         key = self._passed_by(most) or ("calls" if self.cap.cost is None else "cost")
-        return f"the run reached its cap (`cap.{key}`: {getattr(self.cap, key):g}). Raise it, or leave it as it is"
+        return f"the run reached its cap (`cap.{key}`: {getattr(self.cap, key):,g}). Raise it or keep it"
 
     def _passed_by(self, most: Usage) -> str | None:
         if self.cap.calls is not None and self.spent.calls + self._calls_held + most.calls > self.cap.calls:

@@ -28,9 +28,7 @@ class OpenAISpec(ServedSpec):
 
     def body(self, call: Call) -> dict[str, Any]:
         # OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
-        limit = self.max_tokens_field or (
-            "max_completion_tokens" if self.url == self.home_url else "max_tokens"
-        )
+        limit = self.max_tokens_field or ("max_completion_tokens" if self.is_hosted else "max_tokens")
         body: dict[str, Any] = {"model": self.model, "messages": call.messages, limit: self.max_tokens}
         if call.temperature is not None:
             body["temperature"] = call.temperature

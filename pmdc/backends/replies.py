@@ -36,7 +36,7 @@ class Question:
     messages: list[Message]
     read: Callable[[str], Any] | None = None  # gives None for a reply worth asking again; absent: any will do
     sample: int = 0  # tells apart repeated draws
-    temperature: float | None = None  # in place of the back end's
+    guess: str = ""  # the reply that a forecast supposes
 
     @cached_property
     def key(self) -> str:

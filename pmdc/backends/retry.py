@@ -52,7 +52,7 @@ class Fatal(Fault):
 
 
 def fault_for(status: int, headers: Mapping[str, str], body: str) -> Fault:
-    """What an HTTP error means. The body comes first: an empty account is a 429, and an overflow can be a 500."""
+    """The body comes first: an empty account is a 429, and an overflow can be a 500."""
     said = f"status {status}: {' '.join(body.split())[:300]}"
     if status == 402 or _BILLING.search(body):
         return Fatal(f"the account has no credit or is at its limit ({said}). Top it up or raise the limit")
@@ -80,7 +80,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 class Retrier:
-    """Shared by every thread that calls one server: a Retry-After holds them all, and a Fatal stops them all."""
+    """Shared by the threads that call one server: a Retry-After holds them all, and a Fatal stops them."""
 
     def __init__(self, retries: int = 5) -> None:
         self._retries = retries

@@ -1,7 +1,6 @@
 """What the back ends behind an HTTP API share: their keys, and concurrent calls under the retry layer."""
 
 import json
-import os
 import queue
 import threading
 from abc import abstractmethod
@@ -9,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
+from pmdc.backends.access import Address, KeyVariable, read_key
 from pmdc.backends.chat import Call, ChatSpec, Line, Reply, estimate_tokens, size_in_bytes
-from pmdc.backends.meter import Meter, Prices, Usage
+from pmdc.backends.meter import Cap, Meter, Prices, Usage
 from pmdc.backends.retry import Fatal, Fault, Passing, Rejected, Retrier, fault_for
 from pmdc.errors import InputError
 from pmdc.services import Services
@@ -22,6 +21,9 @@ from pmdc.store.memo import Memo
 
 _TEMPLATE_TOKENS = 100  # room for role markers and a server's own system prompt
 _NO_KEY = "none"  # the SDKs insist on one
+_OUR_FIELDS = {
+    "model", "messages", "system", "stream", "n", "temperature", "max_tokens", "max_completion_tokens"
+}  # fmt: skip
 
 
 class ServedSpec(ChatSpec):
@@ -30,8 +32,8 @@ class ServedSpec(ChatSpec):
     path: ClassVar[str]
 
     model: str = Field(min_length=1)
-    base_url: str | None = None
-    api_key_env: str | None = None
+    base_url: Address | None = None
+    api_key_env: KeyVariable | None = None
     revision: str | None = None  # names what is served, in place of its address
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     concurrency: int = Field(default=8, ge=1, le=1024)
@@ -39,41 +41,10 @@ class ServedSpec(ChatSpec):
     timeout: float = Field(default=300, gt=0)
     prices: Prices | None = None
 
-    @field_validator("base_url")
-    @classmethod
-    def _is_an_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("write an address that starts with http:// or https://")
-        if parts.password or parts.query:
-            raise ValueError(
-                "leave passwords and queries out of the address, and name the key in `api_key_env`"
-            )
-        return url.rstrip("/")
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_a_variable(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
-            raise ValueError("write the name of the environment variable that holds the key, not the key")
-        return name
-
     @field_validator("extra_body")
     @classmethod
     def _leaves_our_fields(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        ours = {
-            "model",
-            "messages",
-            "system",
-            "stream",
-            "n",
-            "temperature",
-            "max_tokens",
-            "max_completion_tokens",
-        }
-        if taken := sorted(ours & body.keys()):
+        if taken := sorted(_OUR_FIELDS & body.keys()):
             raise ValueError(f"pmdc sets `{taken[0]}` in the request itself. Remove it from here")
         return body
 
@@ -91,32 +62,30 @@ class ServedSpec(ChatSpec):
     def url(self) -> str:
         return self.base_url or self.home_url
 
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the service itself answers, and not a compatible server."""
+        return self.url == self.home_url
+
     def model_identity(self, memo: Memo) -> object:
         return [self.kind, self.model, self.revision or self.url]
 
     def sampling(self) -> object:
-        return [self.temperature, self.extra_body]
+        return [self.heat, self.extra_body]
 
     def usage(self, input_tokens: int, output_tokens: int) -> Usage:
         return Usage.of_call(input_tokens, output_tokens, self.prices)
 
     def key(self) -> str:
         # The service's own variable is never sent to another address unless the user names it.
-        variable = self.api_key_env or (self.home_key_env if self.url == self.home_url else None)
-        if variable is None:
-            return _NO_KEY
-        key = os.environ.get(variable, "").strip()
-        if not key:
-            raise InputError(f"{variable} is not set. Export the key for '{self.model}' in that variable.")
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
-        return key
+        variable = self.api_key_env or (self.home_key_env if self.is_hosted else None)
+        return read_key(variable, self.model) if variable else _NO_KEY
 
     def check_access(self) -> None:
         self.key()
 
-    def check_cap(self, meter: Meter) -> None:
-        if meter.cap.cost is not None and self.prices is None:
+    def check_cap(self, cap: Cap) -> None:
+        if cap.cost is not None and self.prices is None:
             raise InputError(
                 f"`cap.cost` is set, but '{self.model}' has no prices. "
                 "Add `prices: {input: ..., output: ...}`, for a million tokens, beside its `model`."
@@ -124,7 +93,7 @@ class ServedSpec(ChatSpec):
 
     @contextmanager
     def connect(self, label: str, services: Services) -> Iterator[Line]:
-        self.check_cap(services.meter)
+        self.check_cap(services.meter.cap)
         sdk, key = self.sdk(), self.key()
         with sdk.Client(base_url=self.url, api_key=key, max_retries=0, timeout=self.timeout) as client:
             line = ServedLine(self, lambda call: self._post(sdk, client, key, call), services.meter)
@@ -139,7 +108,12 @@ class ServedSpec(ChatSpec):
 
         try:
             # The untyped call: it costs a fraction of the typed one's CPU, and takes any server's variations.
-            content = client.post(self.path, body=self.body(call) | self.extra_body, cast_to=bytes)
+            content = client.post(
+                self.path,
+                body=self.body(call) | self.extra_body,
+                cast_to=bytes,
+                options={"follow_redirects": False},  # prompts and keys go to the configured address only
+            )
         except sdk.APIStatusError as error:
             raise fault_for(
                 error.status_code, error.response.headers, without_key(error.response.text)
@@ -237,9 +211,9 @@ class ServedLine:
 
 
 def _unless_shortened(call: Call, reply: Reply) -> Reply:
-    """Ollama cuts a long prompt and answers 200. A word is at least a token, so far fewer tokens means a cut."""
+    """Ollama cuts a long prompt and answers 200. A word is at least a token, so far fewer means a cut."""
     words = sum(len(turn["content"].split()) for turn in call.messages)
     if reply.input_tokens and 256 <= reply.input_tokens < 0.9 * words:
-        cause = f"the server read {reply.input_tokens:,} tokens of a {words:,}-word prompt. Raise its context size"
+        cause = f"the server read {reply.input_tokens:,} tokens of {words:,} words. Raise its context size"
         return replace(reply, text=cause, status="rejected")
     return reply

@@ -27,38 +27,33 @@ class FileSpec(FileSource, SourceSpec):
         return digest(self.kind, self.content_digest(memo))
 
     def check(self, prompts: pl.DataFrame) -> None:
-        self._matched(prompts)
-
-    def generate(self, name: str, prompts: pl.DataFrame, services: Services) -> Generated:
-        candidates, strangers = self._matched(prompts)
-        if strangers:
-            logger.info(
-                "%s: left out %s to prompts outside the pool.", self.origin, counted(strangers, "response")
-            )
-        return Generated(candidates, _imports(services).append_new(_marks(candidates)))
-
-    def stored(self, name: str, prompts: pl.DataFrame, services: Services) -> StoredCandidates:
-        candidates, _ = self._matched(prompts)
-        new = _marks(candidates).join(
-            _imports(services).read(), on=_SEEN.names(), how="anti", nulls_equal=True
-        )
-        return StoredCandidates(candidates, new.height)
-
-    @cached_property
-    def _responses(self) -> pl.DataFrame:
-        return read_responses(self)
-
-    def _matched(self, prompts: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-        """The responses to the pool's prompts, and how many others there are."""
         responses = _with_pool_ids(self._responses, prompts)
-        matched = responses.join(prompts, on="prompt_id", how="semi", maintain_order="left")
-        if matched.is_empty() and not prompts.is_empty():
+        strangers = responses.join(prompts, on="prompt_id", how="anti").height
+        if strangers == responses.height > 0 and prompts.height:
             raise InputError(
                 f"{self.origin}: none of its responses is to a prompt of the pool. Its first prompt id is "
                 f"{quoted(responses['prompt_id'][0])}, and the pool's is {quoted(prompts['prompt_id'][0])}. "
                 "Give both files the same `prompt_id` values, or the same prompt texts and no ids."
             )
-        return matched, responses.height - matched.height
+        if strangers:
+            left_out = counted(strangers, "response")
+            logger.info("%s: left out %s to prompts outside the pool.", self.origin, left_out)
+
+    def generate(self, name: str, prompts: pl.DataFrame, services: Services) -> Generated:
+        candidates = self._matched(prompts)
+        return Generated(candidates, _imports(services).append_new(_marks(candidates)))
+
+    def stored(self, name: str, prompts: pl.DataFrame, services: Services) -> StoredCandidates:
+        candidates = self._matched(prompts)
+        return StoredCandidates(candidates, _imports(services).lacking(_marks(candidates)).height)
+
+    @cached_property
+    def _responses(self) -> pl.DataFrame:
+        return read_responses(self)
+
+    def _matched(self, prompts: pl.DataFrame) -> pl.DataFrame:
+        responses = _with_pool_ids(self._responses, prompts)
+        return responses.join(prompts, on="prompt_id", how="semi", maintain_order="left")
 
 
 def _with_pool_ids(responses: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:

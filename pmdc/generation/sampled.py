@@ -62,8 +62,9 @@ class Sampled(ChatSpec, SourceSpec):
 
     def stored(self, name: str, prompts: pl.DataFrame, services: Services) -> StoredCandidates:
         draws = self._draws(prompts, services)
-        usage = self._asker(name, services).forecast(self._inquiries(draws), guess=lambda question: "")
-        return StoredCandidates(_candidates(draws), usage.calls, usage)
+        inquiries = self._inquiries(draws)
+        usage = self._asker(name, services).forecast(inquiries)
+        return StoredCandidates(_candidates(draws), len(inquiries), usage)
 
     def _sampler(self, memo: Memo) -> object:
         return [self.model_identity(memo), self.sampling(), self.max_tokens, self.system]
@@ -79,9 +80,11 @@ class Sampled(ChatSpec, SourceSpec):
         wanted = prompts.join(
             pl.DataFrame({"sample": range(self.samples)}), how="cross", maintain_order="left_right"
         )
-        replies = self.record(services).read().select("key", "text", "status")
         wanted = wanted.with_columns(key=pl.format("{}/{}", "prompt_key", "sample"))  # Question.key
-        return wanted.join(replies, on="key", how="left", maintain_order="left")
+        replies = self.record(services).read(pl.col("key").is_in(wanted["key"].implode()))
+        return wanted.join(
+            replies.select("key", "text", "status"), on="key", how="left", maintain_order="left"
+        )
 
     def _inquiries(self, draws: pl.DataFrame) -> list[Callable[[Ask], object]]:
         missing = draws.filter(pl.col("status").is_null()).unique("key", maintain_order=True)

@@ -55,9 +55,10 @@ def mix(prompts: pl.DataFrame, candidates: Mapping[str, pl.DataFrame]) -> pl.Dat
     if clashes.height:
         first, second = clashes.head(2).iter_rows(named=True)
         raise InputError(
-            f"The candidate sources '{first['source']}' and '{second['source']}' give different texts for response "
-            f"{quoted(first['response_id'])} of prompt {quoted(first['prompt_id'])}. Make the ids distinct, or "
-            "add `columns: {response_id: null}` to one source, so that its ids are derived from its texts."
+            f"The candidate sources '{first['source']}' and '{second['source']}' give different texts for "
+            f"response {quoted(first['response_id'])} of prompt {quoted(first['prompt_id'])}. "
+            "Make the ids distinct, or add `columns: {response_id: null}` to one source, so that its ids "
+            "are derived from its texts."
         )
     return rows.select(*RESPONSES)
 

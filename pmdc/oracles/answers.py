@@ -9,33 +9,31 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
 
+from pmdc.oracles.numbers import NUMBER_WORDS, gives_number, is_plain_number
+
 Match = Literal["auto", "text", "exact", "math"]
 
-_NUMBER_WORDS = re.split(
-    " ",
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen twenty",
-)
-_DIGITS_OF = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
-_NUMBER_WORD = re.compile(rf"(?<![\w-])({'|'.join(_NUMBER_WORDS)})(?![\w-])", re.I)
-# A number with its sign and decimals, one character of a script written without spaces, or a word such as C++.
+# A number with its sign and decimals, a character of a script without spaces, or a word such as C++.
 _WORD = re.compile(
     r"(?:(?<!\w)-)?\d+(?:\.\d+)?|[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\d_]+(?:\+\+|#)?"
 )
 _ARTICLES = {"a", "an", "the"}
 _MATHS = re.compile(
-    r".*\\[a-zA-Z]+.*|\$.+\$|(?=.*\d)(?!.*[a-zA-Z]{2})[$€£]?[-+\w\s.,/*^=%()\[\]{}]+", re.S | re.A
+    # LaTeX; or figures, with no word and no name such as H2O or 3D.
+    r".*\\[a-zA-Z]+.*|\$.+\$|(?=.*\d)(?!.*[a-zA-Z]{2}|\w*[A-Za-z]\w*$)[$€£]?[-+\w\s.,/*^=%()\[\]{}]+",
+    re.S | re.A,
 )
 _ANSWER_LINE = re.compile(r"^(?:####(?= *[-$\d][\d,./]* *$)|A:|\**(?:final )?answer\**:\**)(.+)", re.I | re.M)
+_YES_OR_NO = re.compile(r"\b(yes|no)\b[*\"']*(?: *(?:[-.,:;!\u2013\u2014]|$))|^\W*(yes)\b", re.I | re.M)
 _CHOICE = re.compile(
     r"(?i:answer|option|choice)(?: is)?\W{0,4}([A-J])\b|\\boxed\{([A-J])\}|^\W*([A-J])(?:[.):*]|\s*$)"
 )
 _MATHS_SECONDS = 5
 
 
-def is_correct(response: str, reference: str, match: Match = "auto") -> bool:
+def is_correct(response: str, reference: str, match: Match = "auto", question: str = "") -> bool:
     response = response.rpartition("</think>")[2]
-    return any(_matches(response, answer, match) for answer in _accepted(reference))
+    return any(_matches(response, answer, match, question) for answer in _accepted(reference))
 
 
 def _accepted(reference: str) -> list[str]:
@@ -47,9 +45,14 @@ def _accepted(reference: str) -> list[str]:
     return [reference.rpartition("####")[2].strip()]
 
 
-def _matches(response: str, answer: str, match: Match) -> bool:
+def _matches(response: str, answer: str, match: Match, question: str) -> bool:
+    if match in ("auto", "math") and is_plain_number(answer) and "\\boxed" not in response:
+        return gives_number(response, answer, question)
     if match == "math" or (match == "auto" and _MATHS.fullmatch(answer)):
         return _same_maths(response, answer)
+    if match == "auto" and answer.casefold() in ("yes", "no"):  # "no idea" does not say no
+        said_first = _YES_OR_NO.search(response)
+        return said_first is not None and (said_first[1] or said_first[2]).casefold() == answer.casefold()
     if match == "auto" and re.fullmatch("[A-J]", answer) and (choices := _CHOICE.findall(response)):
         return "".join(choices[-1]) == answer
     if len(answer) == 1 and answer.isupper() and answer.isascii() and match == "auto":
@@ -65,7 +68,7 @@ def _matches(response: str, answer: str, match: Match) -> bool:
 def _words(text: str) -> list[str]:
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
     plain = re.sub(r"(?<=\d),(?=\d{3}\b)", "", plain)
-    return [_DIGITS_OF.get(word, word) for word in _WORD.findall(unicodedata.normalize("NFC", plain))]
+    return [str(NUMBER_WORDS.get(word, word)) for word in _WORD.findall(unicodedata.normalize("NFC", plain))]
 
 
 def _same_maths(response: str, answer: str) -> bool:
@@ -73,8 +76,6 @@ def _same_maths(response: str, answer: str) -> bool:
 
     if "\\boxed" not in response and (lines := _ANSWER_LINE.findall(response)) and _parse(lines[-1]):
         response = lines[-1]
-    elif not re.search(r"\d", response):
-        response = _NUMBER_WORD.sub(lambda word: _DIGITS_OF[word[0].lower()], response)
     is_delimited = "\\boxed" in answer or answer.count("$") > 1
     wanted = _parse(answer if is_delimited else f"${answer.lstrip('$€£')}$") or _parse(answer)
     return bool(verify(wanted, _parse(response), timeout_seconds=_timeout()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pmdc.oracles.base import Verdict
 from pmdc.oracles.pairs import SHARE_OF_A, Pair
@@ -12,18 +12,28 @@ _Z = 1.645  # one-sided 95%
 # name: (what is counted, lowest acceptable share, highest, remedy)
 _RATES = {
     "flip_rate": (
-        "pairs whose two orders disagree", 0.0, 0.25, "Use a stronger judge, a clearer rubric or `extra_votes`"
+        "pairs whose two orders disagree", 0.0, 0.25,
+        "Use a stronger judge, a clearer rubric or `extra_votes`",
     ),
     "first_position_rate": (
-        "votes, ties aside, for the response shown first", 0.35, 0.65, "Use a judge that position sways less"
+        "votes, ties aside, for the response shown first", 0.35, 0.65,
+        "Use a judge that position sways less",
     ),
     "longer_answer_rate": (
-        "wins that go to the longer response", 0.0, 0.7, "Check with `pmdc label --all` that longer is better here"
+        "wins that go to the longer response", 0.0, 0.7,
+        "Check with `pmdc label --all` that longer is better here",
     ),
-    "refused_rate": ("pairs refused", 0.0, 0.05, "Read the verdicts' reasons, and use another judge for these"),
-    "invalid_rate": ("pairs with no readable verdict", 0.0, 0.05, "Read the verdicts' reasons for the cause"),
+    "refused_rate": (
+        "pairs refused", 0.0, 0.05,
+        "Read the verdicts' reasons, and let a `chain` pass these pairs to another judge",
+    ),
+    "invalid_rate": (
+        "pairs with no readable verdict", 0.0, 0.05,
+        "Read the verdicts' reasons for the cause",
+    ),
     "human_agreement": (
-        "pairs with a winner by both where people chose as it did", 0.7, 1.0, "Mend the rubric, or change the judge"
+        "pairs with a winner by both where people chose as it did", 0.7, 1.0,
+        "Mend the rubric, or change the judge",
     ),
 }  # fmt: skip
 
@@ -44,10 +54,11 @@ class Rate:
 
     @property
     def threshold(self) -> str:
-        limits = [f"at least {self.lowest:.0%}"] * (self.lowest > 0) + [f"at most {self.highest:.0%}"] * (
-            self.highest < 1
-        )
-        return " and ".join(limits)
+        limits = {
+            f"at least {self.lowest:.0%}": self.lowest > 0,
+            f"at most {self.highest:.0%}": self.highest < 1,
+        }
+        return " and ".join(limit for limit, applies in limits.items() if applies) or "any"
 
     @property
     def breached(self) -> bool:
@@ -62,8 +73,9 @@ class Rate:
     @property
     def message(self) -> str:
         return (
-            f"The oracle's {self.name.replace('_', ' ')} is {self.value or 0:.0%} ({self.count:,} of {self.total:,} "
-            f"{self.description}), and should be {self.threshold}. {self.remedy}."
+            f"The oracle's {self.name.replace('_', ' ')} is {self.value or 0:.0%} "
+            f"({self.count:,} of {self.total:,}; it counts {self.description}), "
+            f"and should be {self.threshold}. {self.remedy}."
         )
 
 
@@ -82,7 +94,7 @@ class Audit:
 RATE_NAMES = tuple(_RATES)
 
 
-def audit(judged: Sequence[tuple[Pair, Verdict, Verdict | None]]) -> Audit:
+def audit(judged: Sequence[tuple[Pair, Verdict, Verdict | None]], *, of_judge: bool) -> Audit:
     """Of distinct pairs, each with the audited oracle's verdict and any that people gave."""
     votes = [verdict.votes for _, verdict, _ in judged if verdict.votes]
     won = [(pair, verdict.outcome, human) for pair, verdict, human in judged if verdict.outcome in ("a", "b")]
@@ -102,9 +114,10 @@ def audit(judged: Sequence[tuple[Pair, Verdict, Verdict | None]]) -> Audit:
             human.outcome == outcome for _, outcome, human in won if human and human.outcome in ("a", "b")
         ],
     }
-    return Audit(
-        tuple(
-            Rate(name, description, sum(observed[name]), len(observed[name]), *rest)
-            for name, (description, *rest) in _RATES.items()
-        )
-    )
+    rates = {
+        name: Rate(name, description, sum(observed[name]), len(observed[name]), *rest)
+        for name, (description, *rest) in _RATES.items()
+    }
+    if not of_judge:  # where the right answers happen to be the longer ones, saying so is no bias
+        rates["longer_answer_rate"] = replace(rates["longer_answer_rate"], highest=1.0)
+    return Audit(tuple(rates.values()))

@@ -1,4 +1,4 @@
-"""What a kind of oracle provides. A configured oracle is a chain of links, and the first that can decide does."""
+"""What a kind of oracle provides. An oracle is a chain of links, and the first that can decide does."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,9 +23,7 @@ class Verdict:
     outcome: Outcome
     about_a: str = ""  # the reason is kept by side, so that it still holds when the pair is turned round
     about_b: str = ""
-    votes: str | None = (
-        None  # the places that a judge chose in its two orders, from A, B, T and ?, as in "AB"
-    )
+    votes: str | None = None  # the place that a judge chose in each order: two of A, B, T and ?
     abstains: bool = False  # the link has nothing to go on
 
     def swapped(self) -> "Verdict":
@@ -52,11 +50,17 @@ def texts_key(pair: Pair) -> str:
     return digest(pair.prompt.messages, pair.text_a, pair.text_b)
 
 
+def question_key(pair: Pair) -> str:
+    """For a link that may also read the prompt's reference and criteria."""
+    return digest(texts_key(pair), pair.prompt.reference, [(c.text, c.weight) for c in pair.prompt.criteria])
+
+
 class Link(ABC):
     """Is given each pair with its texts in sorted order."""
 
     family: ClassVar[str] = "checks"  # of the record that keeps its verdicts
     presumed: ClassVar[Verdict | None] = None  # what a forecast takes for a verdict that it cannot foresee
+    binding: ClassVar[bool] = False  # whatever it says stands, even a tie or a failure, unless it abstains
 
     def __init__(self, kind: str, fingerprint: str) -> None:
         self.kind = kind
@@ -75,8 +79,8 @@ class Link(ABC):
         """What `decide` would give, where that can be known without spending."""
         return self.decide(pairs)
 
-    def tries_again(self, pair: Pair) -> bool:
-        """Whether a run would take up a pair that was refused or invalid."""
+    def tries_again(self, pair: Pair, failure: Verdict) -> bool:
+        """Whether a run would take up a pair whose verdict was refused or invalid."""
         return False
 
     def forecast(self, pairs: Sequence[Pair]) -> Usage:
@@ -99,10 +103,6 @@ class OracleSpec(Section, ABC):
 
     def check(self, prompts: pl.DataFrame, services: Services, *, last: bool = True) -> None:
         """Raises InputError for what would fail later. With `last`, no other oracle follows this one."""
-
-    def parts(self) -> list["OracleSpec"]:
-        """Itself, and the oracles inside it, in order."""
-        return [self]
 
 
 def _any_oracle(value: Any, info: ValidationInfo) -> Any:

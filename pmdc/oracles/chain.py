@@ -27,6 +27,3 @@ class ChainSpec(OracleSpec):
     def check(self, prompts: pl.DataFrame, services: Services, *, last: bool = True) -> None:
         for oracle in self.oracles:
             oracle.check(prompts, services, last=last and len(self.oracles) == 1)
-
-    def parts(self) -> list[OracleSpec]:
-        return [self, *(part for oracle in self.oracles for part in oracle.parts())]

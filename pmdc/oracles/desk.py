@@ -1,4 +1,4 @@
-"""The pairs that people can label: every pair that a run has put to its oracle, and those of the latest run."""
+"""The pairs that people can label: all that any run has put to its oracle."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ import polars as pl
 
 from pmdc.backends.replies import PAID
 from pmdc.digests import digest, seed_from
+from pmdc.errors import PmdcError
 from pmdc.oracles.pairs import Pair
-from pmdc.oracles.people import Choice, Label
+from pmdc.oracles.people import Choice, Label, read_labels
 from pmdc.store.files import read_json, write_json
 from pmdc.store.record import Record
 from pmdc.store.store import Store
@@ -20,7 +21,7 @@ _OTHER_SIDE: dict[Choice, Choice] = {"a": "b", "b": "a"}
 
 @dataclass(frozen=True, slots=True)
 class Card:
-    """A pair as a person sees it: no ids, sources, scores or verdicts, and its sides by the toss of a coin."""
+    """A pair as a person sees it: no ids, sources, scores or verdicts, and its sides by a coin's toss."""
 
     key: str
     prompt: str
@@ -48,7 +49,7 @@ class Card:
 
 
 def put_on_desk(store: Store, pairs: Mapping[str, Pair], waiting: Sequence[str]) -> None:
-    """`pairs` are all of this run's so far, by `texts_key`; `waiting` are the keys that have no usable verdict."""
+    """`pairs` are this run's so far, by `texts_key`. Those in `waiting` have no usable verdict."""
     rows = [(key, p.prompt.text, p.prompt.reference, p.text_a, p.text_b) for key, p in pairs.items()]
     _record(store).append_new(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
     write_json(_latest(store), {"pairs": list(pairs), "waiting": list(waiting)})
@@ -58,19 +59,15 @@ def every_card(store: Store) -> list[Card]:
     return [Card(*row) for row in _record(store).read().iter_rows()]
 
 
-def latest_cards(store: Store, seed: int) -> tuple[list[Card], list[Card]] | None:
-    """The latest run's pairs that wait, and its others, each shuffled. None before any run."""
+def unlabelled_cards(store: Store, seed: int, *, decided_too: bool) -> list[Card]:
+    """Of the latest run, shuffled, those that wait first."""
     latest = read_json(_latest(store))
     if latest is None:
-        return None
-    waiting = set(latest["waiting"])
-    cards = [
-        Card(*row) for row in _record(store).read().filter(pl.col("key").is_in(latest["pairs"])).iter_rows()
-    ]
-    cards.sort(key=lambda card: digest(seed, card.key))
-    return [card for card in cards if card.key in waiting], [
-        card for card in cards if card.key not in waiting
-    ]
+        raise PmdcError(f"No run has chosen any pairs in {store.folder} yet. Start one with `pmdc run`.")
+    waiting, labelled = set(latest["waiting"]), read_labels(store)
+    keys = [key for key in latest["pairs" if decided_too else "waiting"] if key not in labelled]
+    cards = [Card(*row) for row in _record(store).read(pl.col("key").is_in(keys)).iter_rows()]
+    return sorted(cards, key=lambda card: (card.key not in waiting, digest(seed, card.key)))
 
 
 def _record(store: Store) -> Record:

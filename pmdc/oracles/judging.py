@@ -64,8 +64,8 @@ class Judging:
         if not count:
             return None
         return (
-            f"Waiting for people to label {counted(count, 'pair')}. Label them with `pmdc label`, or in a spreadsheet "
-            "from `pmdc label --export pairs.xlsx`, then run again."
+            f"Waiting for people to label {counted(count, 'pair')}. Label them with `pmdc label`, "
+            "or in a spreadsheet from `pmdc label --export pairs.xlsx`, then run again."
         )
 
     def check(self, prompts: pl.DataFrame) -> None:
@@ -96,7 +96,7 @@ class Judging:
         return _frame(pairs, self._walk(pairs, lambda ledger, open_pairs: ledger.foresee(open_pairs)[0]))
 
     def forecast(self, pairs: Sequence[Pair]) -> Forecast:
-        """Supposes that every link with a call to make decides its pairs, and that every judge's gate passes them."""
+        """Supposes that a judge decides each pair put to it, and that a judge's gate passes each."""
         taken_up: set[tuple[str, str, str]] = set()
         usage = Usage()
 
@@ -116,11 +116,12 @@ class Judging:
         return Forecast(len(taken_up), len(waiting), usage)
 
     def audit(self, pairs: Sequence[Pair]) -> Audit:
-        """Of the LLM judge's own verdicts, overridden ones included; without a judge, of the other oracles'."""
+        """Of the LLM judge's verdicts, overridden ones included; without a judge, of the oracle's."""
         distinct = list({_ids(pair): pair for pair in map(_sorted, pairs)}.values())
         people, *others = self._ledgers
         deciders = [ledger for ledger in others if ledger.link.presumed is None]
-        audited = [ledger for ledger in deciders if ledger.link.family == PAID] or deciders
+        judges = [ledger for ledger in deciders if ledger.link.family == PAID]
+        audited = judges or deciders
         humans = people.stored(distinct)
         columns = [ledger.stored(distinct) for ledger in audited] or [
             [None if not h or h.abstains else h for h in humans]
@@ -130,7 +131,7 @@ class Judging:
             given = sorted(filter(None, verdicts), key=lambda verdict: verdict.abstains)
             if given:
                 judged.append((pair, given[0], human if audited else None))
-        return audit(judged)
+        return audit(judged, of_judge=bool(judges))
 
     def _walk(
         self, pairs: Sequence[Pair], consult: Callable[[Ledger, Sequence[Pair]], list[Verdict | None]]
@@ -143,7 +144,7 @@ class Judging:
             link, passed_on = ledger.link, []
             verdicts = consult(ledger, [ordered[index] for index in undecided]) if undecided else []
             for index, verdict in zip(undecided, verdicts, strict=True):
-                if verdict is None or _says_more(verdict, rulings.get(index)):
+                if verdict is None or _decides(link, verdict) or _says_more(verdict, rulings.get(index)):
                     rulings[index] = (link, verdict)
                 if verdict and not _decides(link, verdict):
                     passed_on.append(index)
@@ -154,7 +155,7 @@ class Judging:
 
 
 def _decides(link: Link, verdict: Verdict) -> bool:
-    if isinstance(link, People):
+    if link.binding:
         return not verdict.abstains
     return verdict.outcome in SHARE_OF_A and not (verdict.outcome == "tie" and link.passes_ties)
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from pmdc.store.store import Store
 
 _VERDICT_COLUMNS = ("outcome", "about_a", "about_b", "votes")
 _SCHEMA = pl.Schema(dict.fromkeys(("key", "messages", "text_a", "text_b", *_VERDICT_COLUMNS), pl.String))
+_kept = attrgetter(*_VERDICT_COLUMNS)
 
 
 class Ledger:
@@ -29,15 +31,10 @@ class Ledger:
         keys = self.link.keys(pairs)
         todo = self._open(keys, pairs)
         verdicts = self.link.decide(list(todo.values())) if todo else []
-        new = {
-            key: verdict
-            for key, verdict in zip(todo, verdicts, strict=True)
-            if verdict and verdict != self._verdicts.get(key)
-        }
+        new = {key: verdict for key, verdict in zip(todo, verdicts, strict=True) if verdict}
         kept = {key: verdict for key, verdict in new.items() if not verdict.abstains}
         rows = [
-            (key, json.dumps(todo[key].prompt.messages), todo[key].text_a, todo[key].text_b)
-            + tuple(getattr(verdict, column) for column in _VERDICT_COLUMNS)
+            (key, json.dumps(todo[key].prompt.messages), todo[key].text_a, todo[key].text_b, *_kept(verdict))
             for key, verdict in kept.items()
         ]
         self._record.append(pl.DataFrame(rows, schema=_SCHEMA, orient="row"))
@@ -69,7 +66,7 @@ class Ledger:
             if isinstance(key, str) and key not in todo:
                 verdict = self._verdicts.get(key)
                 if verdict is None or (
-                    verdict.outcome in ("refused", "invalid") and self.link.tries_again(pair)
+                    verdict.outcome in ("refused", "invalid") and self.link.tries_again(pair, verdict)
                 ):
                     todo[key] = pair
         return todo

@@ -41,5 +41,7 @@ def pairs_at(panel: Panel, first: Ints, second: Ints) -> list[Pair]:
     responses = panel.responses.select("response_id", "response")
     return [
         Pair(prompt["prompt_id"], Prompt.from_row(prompt), a[0], b[0], a[1], b[1])
-        for prompt, a, b in zip(prompts, responses[first].iter_rows(), responses[second].iter_rows(), strict=True)
+        for prompt, a, b in zip(
+            prompts, responses[first].iter_rows(), responses[second].iter_rows(), strict=True
+        )
     ]

@@ -67,6 +67,7 @@ class HumanSpec(OracleSpec):
 
 class People(Link):
     family: ClassVar[str] = PAID
+    binding: ClassVar[bool] = True
 
     def __init__(self, store: Store) -> None:
         super().__init__(KIND, digest(KIND))

@@ -38,7 +38,7 @@ class ReferenceSpec(OracleSpec):
             )
         if last and lacking:
             logger.warning(
-                "Found %s with no reference, whose pairs will be invalid. A `chain` can pass them to a judge.",
+                "Found %s with no reference, whose pairs will be invalid. A `chain` can ask a judge instead.",
                 counted(lacking, "prompt"),
             )
 
@@ -60,7 +60,6 @@ class Reference(Link):
         return [self._verdict(pair) for pair in pairs]
 
     def _verdict(self, pair: Pair) -> Verdict:
-        a, b = (
-            is_correct(text, pair.prompt.reference or "", self._match) for text in (pair.text_a, pair.text_b)
-        )
+        reference, question = pair.prompt.reference or "", pair.prompt.messages[-1]["content"]
+        a, b = (is_correct(text, reference, self._match, question) for text in (pair.text_a, pair.text_b))
         return Verdict(better_of(a, b), "correct" if a else "wrong", "correct" if b else "wrong")

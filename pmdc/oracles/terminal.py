@@ -1,0 +1,71 @@
+"""Labelling pairs in a terminal, one key a pair. Each label is saved as it is given."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from rich.console import Console
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from pmdc.oracles.desk import Card
+from pmdc.oracles.people import Choice, save_labels
+from pmdc.store.store import Store
+
+_CHOICES: dict[str, Choice] = {"a": "a", "b": "b", "t": "tie", "x": "invalid"}
+_SKIP, _BACK, _QUIT = "s", "p", "q"
+_MENU = "a: A is better   b: B is better   t: tie   x: cannot be judged   s: skip   p: previous   q: quit"
+_SIDE_BY_SIDE_COLUMNS = 100
+# Escape sequences and changes of direction could hide or forge what is on the screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def label_cards(cards: Sequence[Card], store: Store, console: Console, read_key: Callable[[], str]) -> int:
+    """Returns how many got a label. `read_key` raises EOFError when the input ends."""
+    given: dict[int, Choice] = {}
+    at = 0
+    while at < len(cards):
+        _show(cards[at], f"Pair {at + 1} of {len(cards)}", given.get(at), console)
+        key = _next_key(read_key, console)
+        if key == _QUIT:
+            break
+        if key in _CHOICES:
+            given[at] = _CHOICES[key]
+            save_labels(store, [cards[at].label(given[at])])
+        at = max(at - 1, 0) if key == _BACK else at + 1
+    return len(given)
+
+
+def _next_key(read_key: Callable[[], str], console: Console) -> str:
+    while True:
+        try:
+            key = read_key().strip().lower()
+        except (EOFError, KeyboardInterrupt):
+            return _QUIT
+        if key in (*_CHOICES, _SKIP, _BACK, _QUIT):
+            return key
+        if not console.is_terminal:
+            console.print(_MENU)
+
+
+def _show(card: Card, title: str, given: Choice | None, console: Console) -> None:
+    console.clear()
+    console.rule(title + (f" (you chose {given})" if given else ""))
+    console.print(_panel("Prompt", card.prompt))
+    if card.reference:
+        console.print(_panel("Reference", card.reference))
+    sides = [_panel(name, text) for name, text in zip("AB", card.shown, strict=True)]
+    if console.width >= _SIDE_BY_SIDE_COLUMNS:
+        grid = Table.grid(expand=True)
+        grid.add_column(ratio=1)
+        grid.add_column(ratio=1)
+        grid.add_row(*sides)
+        console.print(grid)
+    else:
+        console.print(*sides)
+    console.print(Text("   ".join(item.replace(" ", "\u00a0") for item in _MENU.split("   "))))
+
+
+def _panel(title: str, text: str) -> Panel:
+    shown = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return Panel(Text(shown, overflow="fold"), title=title, title_align="left")

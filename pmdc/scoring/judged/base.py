@@ -1,0 +1,58 @@
+"""What contestants that call language models share: they run in the driver, on the run's store and cap."""
+
+import tempfile
+import weakref
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from pmdc.backends.meter import Usage
+from pmdc.compute import LocalWorker, Workers
+from pmdc.oracles.llm.grading import Grade
+from pmdc.prompts import Prompt
+from pmdc.scoring.base import RewardModel, RewardModelSpec, Score
+from pmdc.services import Services
+from pmdc.store.store import Store
+
+_PROBLEM_CHARACTERS = 200
+
+
+class JudgedSpec(RewardModelSpec):
+    reads_reference: ClassVar[bool] = True
+
+    @abstractmethod
+    def working(self, label: str, services: Services) -> AbstractContextManager[RewardModel]: ...
+
+    @abstractmethod
+    def forecast_in(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+        """Leaves out the replies that this store already has."""
+
+    @contextmanager
+    def open(self, label: str, services: Services) -> Iterator[Workers[RewardModel]]:
+        with self.working(label, services) as model:
+            yield LocalWorker(model)
+
+    def load(self) -> RewardModel:
+        """Outside a tournament, replies are kept for as long as the model is."""
+        with ExitStack() as stack:
+            model = stack.enter_context(self.working(self.kind, stack.enter_context(_scratch())))
+            weakref.finalize(model, stack.pop_all().close)
+        return model
+
+    def forecast(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+        with _scratch() as services:
+            return self.forecast_in(services, prompts, responses)
+
+
+def unscored(grade: Grade | None, *, settled: bool, stopped: str | None) -> Score:
+    if grade is None:
+        return Score(None, (stopped or "no reply").rstrip("."), retry=True)
+    return Score(None, " ".join(grade.critique.split())[:_PROBLEM_CHARACTERS], retry=not settled)
+
+
+@contextmanager
+def _scratch() -> Iterator[Services]:
+    with tempfile.TemporaryDirectory(prefix="pmdc-") as folder:
+        yield Services(Store(Path(folder)))

@@ -1,0 +1,105 @@
+"""Another reward model behind gates: a response that fails gets the floor, and the model never sees it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import isnan
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationInfo
+
+from pmdc.backends.meter import Usage
+from pmdc.digests import digest
+from pmdc.errors import ModelError
+from pmdc.oracles.gatekeeper import Gatekeeper, Row
+from pmdc.oracles.gates import PASSED, AnyGate
+from pmdc.prompts import Prompt
+from pmdc.scoring.base import Preflight, RewardModel, RewardModelSpec, Score
+from pmdc.scoring.judged.base import JudgedSpec, unscored
+from pmdc.scoring.recorded import RecordedSpec
+from pmdc.scoring.shards import rows_of_texts
+from pmdc.scoring.stage import Contestant, Scored
+from pmdc.services import Services
+from pmdc.store.memo import Memo
+
+
+def _any_reward_model(value: Any, info: ValidationInfo) -> Any:
+    from pmdc.scoring.kinds import AnyRewardModel  # which lists this kind
+
+    spec: Any = TypeAdapter(AnyRewardModel).validate_python(value, context=info.context)
+    if isinstance(spec, RecordedSpec):
+        raise ValueError(
+            "gates need a model that reads texts. Apply them to the recorded scores in their file"
+        )
+    return spec
+
+
+class GatedModelSpec(JudgedSpec):
+    rows_per_shard: ClassVar[int] = 10**9  # so that the inner model loads once; it keeps its own shards
+
+    kind: str = "gated"
+    gates: tuple[AnyGate, ...] = Field(min_length=1)
+    reward_model: Annotated[RewardModelSpec, PlainValidator(_any_reward_model)]
+    floor: float = -100.0
+
+    def fingerprint(self, memo: Memo) -> str:
+        gates = [gate.identity(memo) for gate in self.gates]
+        return digest(self.kind, gates, self.reward_model.fingerprint(memo), self.floor)
+
+    @contextmanager
+    def working(self, label: str, services: Services) -> Iterator[RewardModel]:
+        for gate in self.gates:
+            gate.check_usable()
+        inner = Contestant(f"{label}'s model", self.reward_model, services)
+        yield GatedModel(self, Gatekeeper(self.gates, services), inner)
+
+    def forecast_in(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+        usage, passing = Gatekeeper(self.gates, services).forecast(list(zip(prompts, responses, strict=True)))
+        return usage + self.reward_model.forecast(*_columns(passing))
+
+
+class GatedModel(RewardModel):
+    """The inner model's scores are shared with any entry of the same model that has no gates."""
+
+    def __init__(self, spec: GatedModelSpec, keeper: Gatekeeper, inner: Contestant) -> None:
+        self._spec = spec
+        self._keeper = keeper
+        self._inner = inner
+
+    def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:
+        rows = list(zip(prompts, responses, strict=True))
+        grades = self._keeper.admit(rows)
+        inner = self._inner_scores([row for row, grade in zip(rows, grades, strict=True) if grade == PASSED])
+        values = iter(inner.values.tolist())
+        scores = []
+        for row, grade in zip(rows, grades, strict=True):
+            if grade is None or grade.failure:
+                settled = self._keeper.settled([row]) != [None]
+                scores.append(unscored(grade, settled=settled, stopped=self._keeper.stopped))
+            elif grade != PASSED:
+                scores.append(Score(self._spec.floor))
+            elif isnan(value := next(values)):
+                scores.append(Score(None, inner.problem, retry=inner.postponed > 0))
+            elif value - inner.preflight.noise <= self._spec.floor:
+                raise ModelError(
+                    f"A response that passes the gates scores {value:g}, which is not above the floor "
+                    f"({self._spec.floor:g}). Set `floor` below the model's lowest score."
+                )
+            else:
+                scores.append(Score(value))
+        return scores
+
+    def preflight(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Preflight:
+        found = self._inner_scores([]).preflight
+        if not found.facts:
+            found = self._inner.preflight(rows_of_texts(prompts, responses, self._inner.spec.reads_reference))
+        return Preflight(
+            found.noise, {"gates": ", ".join(gate.kind for gate in self._spec.gates)} | found.facts
+        )
+
+    def _inner_scores(self, rows: Sequence[Row]) -> Scored:
+        texts = rows_of_texts(*_columns(rows), self._inner.spec.reads_reference)
+        return self._inner.score_rows(texts, recheck=False)
+
+
+def _columns(rows: Sequence[Row]) -> tuple[list[Prompt], list[str]]:
+    return [prompt for prompt, _ in rows], [response for _, response in rows]
