@@ -35,50 +35,51 @@ SMOLLM2_135M = {
 }
 # Responses a prompt, then the typical tokens of a prompt and of a response.
 SHAPES = {"rewardbench": (2, 45, 180), "gsm8k": (4, 65, 125), "qa_feedback": (4, 690, 95)}
-BATCH_SIZES = {"rewardbench": (2, 4, 16, 64), "plain": (1, 2, 4, 8, 16, 32, 64, 128, 256), "engine": (None,)}
 PAD = 0
 
 _loaded = {}  # in each contender's process
 
 
 def build_model(args):
+    """Returns how many weights a token is multiplied by."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.manual_seed(0)
     settings = {"num_labels": 1, "pad_token_id": PAD}
     classes, dtype = transformers.AutoModelForSequenceClassification, getattr(torch, args.dtype)
     if args.model:
-        return classes.from_pretrained(args.model, dtype=dtype, **settings).to(DEVICE).eval()
-    if args.config:
-        config = transformers.AutoConfig.from_pretrained(args.config, **settings)
+        model = classes.from_pretrained(args.model, dtype=dtype, **settings).to(DEVICE)
     else:
         config = transformers.LlamaConfig(**SMOLLM2_135M, **settings)
-    with DEVICE:
-        return classes.from_config(config, dtype=dtype).eval()
+        config = transformers.AutoConfig.from_pretrained(args.config, **settings) if args.config else config
+        with DEVICE:
+            model = classes.from_config(config, dtype=dtype)
+    _loaded["model"] = model.eval()
+    return sum(p.numel() for name, p in model.named_parameters() if p.ndim == 2 and "embed" not in name)
 
 
 def as_rows(lines):
     return [Row(tuple(ids), (len(ids) - 1,)) for ids in lines]
 
 
-def warm_up(contender, args):
-    model = _loaded["model"] = build_model(args)
+def warm_up(contender):
+    model = _loaded["model"]
     lines = [[*range(5, 25), *range(30 + n, 40 + 2 * n)] for n in (0, 7, 19, 33)]
     start = time.perf_counter()
     if contender == "engine":
-        model.to(devices.working_dtype(model.dtype, DEVICE))
+        devices.widen_where_faster(model)
+    if contender.startswith("engine"):
         _loaded["engine"] = Engine(model, heads.classifier(model, causal=True), as_rows(lines))
     timed(contender, lines, 2)
-    chosen = f", {_loaded['engine'].chosen.name}" if contender == "engine" else ""
-    weights = sum(p.numel() for name, p in model.named_parameters() if p.ndim == 2 and "embed" not in name)
-    return f"{time.perf_counter() - start:.1f} s (computes in {model.dtype}{chosen})", weights
+    chosen = f", {_loaded['engine'].chosen.name}" if "engine" in _loaded else ""
+    return f"{time.perf_counter() - start:.1f} s ({devices.describe_dtype(model)}{chosen})"
 
 
 @torch.inference_mode()
 def timed(contender, lines, batch_size):
     """Seconds, scores, and the share of the tokens fed that were not padding."""
     start = time.perf_counter()
-    if contender == "engine":
+    if "engine" in _loaded:
         scores = [values.item() for values in _loaded["engine"].run(as_rows(lines))]
         return time.perf_counter() - start, np.array(scores), 1.0
     order = np.argsort([len(ids) for ids in lines]) if contender == "plain" else np.arange(len(lines))
@@ -134,8 +135,8 @@ def subset(groups, tokens):
     return [ids for i in sorted(np.argsort(sizes, kind="stable")[places]) for ids in groups[i]]
 
 
-def compare(workers, lines, repeats):
-    """Each contender's best batch size, median seconds and scores."""
+def compare(workers, batch_sizes, lines, repeats):
+    """Each contender's best batch size, its seconds in each turn, and its scores."""
 
     def run(contender, size):
         seconds, scores, real = workers[contender].submit(timed, contender, lines, size).result()
@@ -145,7 +146,7 @@ def compare(workers, lines, repeats):
     best, trials = {}, {}
     for contender in workers:
         tried = {}
-        for size in BATCH_SIZES[contender]:
+        for size in batch_sizes[contender]:
             tried[size] = run(contender, size)
             best[contender] = min(tried, key=lambda size: tried[size][0])
             if size is None or size >= len(lines) or tried[size][0] > 1.1 * tried[best[contender]][0]:
@@ -157,10 +158,10 @@ def compare(workers, lines, repeats):
     for _ in range(repeats - 1):  # in turns, so that a slow spell of the machine falls on all
         for contender in workers:
             trials[contender].append(run(contender, best[contender]))
-    return {c: (best[c], np.median([t for t, _ in trials[c]]), trials[c][0][1]) for c in workers}
+    return {c: (best[c], np.array([t for t, _ in trials[c]]), trials[c][0][1]) for c in workers}
 
 
-def main():
+def arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--workloads", type=Path, help="token ids, from scoring_workloads.py")
     parser.add_argument("--only", choices=SHAPES, help="one workload")
@@ -169,37 +170,56 @@ def main():
     parser.add_argument("--dtype", default="bfloat16", choices=["bfloat16", "float16", "float32"])
     parser.add_argument("--tokens", type=int, default=2_000_000 if DEVICE.type == "cuda" else 8_000)
     parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
+    sizes = {"type": int, "nargs": "*", "metavar": "SIZE", "help": "batch sizes to try; none leaves it out"}
+    parser.add_argument("--plain", default=[1, 2, 4, 8, 16, 32, 64, 128, 256], **sizes)
+    parser.add_argument("--rewardbench", default=[2, 4, 16, 64], **sizes)
+    return parser.parse_args()
+
+
+def report(results, tokens, flops_a_token, saving, rate):
+    _, ours, scores = results["engine"]
+    share = flops_a_token * tokens / saving / np.median(ours) / rate
+    print(f"  engine: {tokens / np.median(ours):,.0f} tokens/s, {share:.0%} of the matrix-multiply rate")
+    for other, (size, seconds, theirs) in results.items():
+        if other != "engine":
+            ratios, drift = seconds / ours, np.abs(scores - theirs).max() / theirs.std()
+            print(
+                f"  {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f}) {other}"
+                f"{f', batch {size}' if size else ''}, {tokens / np.median(seconds):,.0f} tokens/s; "
+                f"scores differ by at most {drift:.1e} of their standard deviation",
+                flush=True,
+            )
+
+
+def main():
+    args = arguments()
     if args.workloads:
         workloads = json.loads(args.workloads.read_text())
     else:
         workloads = {name: synthetic(*shape) for name, shape in SHAPES.items()}
+    dtype = getattr(torch, args.dtype)
+    batch_sizes = {"rewardbench": args.rewardbench, "plain": args.plain, "engine": [None]}
+    if devices.working_dtype(dtype, DEVICE) != dtype:
+        batch_sizes[f"engine held to {args.dtype} arithmetic"] = [None]
+    spawn = multiprocessing.get_context("spawn")
+    workers = {name: ProcessPoolExecutor(1, spawn) for name, sizes in batch_sizes.items() if sizes}
 
-    hardware = (
-        torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
-    )
+    hardware = torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{torch.get_num_threads()} threads"
     print(f"{hardware}, torch {torch.__version__}, transformers {transformers.__version__}, {args.dtype}")
-    workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in BATCH_SIZES}
-    for name, (warm, weights) in {n: w.submit(warm_up, n, args).result() for n, w in workers.items()}.items():  # noqa: B007
-        print(f"warm-up of {name}: {warm}")
-    rate = workers["engine"].submit(matmul_rate).result()
-    print(f"matrix-multiply rate: {rate / 1e9:,.0f} GFLOP/s")
+    for loading in [worker.submit(build_model, args) for worker in workers.values()]:
+        weights = loading.result()
+    for name, worker in workers.items():
+        print(f"warm-up of {name}: {worker.submit(warm_up, name).result()}")
     for name in [args.only] if args.only else workloads:
         lines, everything = subset(workloads[name], args.tokens), subset(workloads[name], 1e12)
         tokens = sum(map(len, lines))
         print(f"{name}: {len(lines)} of {len(everything)} rows, {tokens:,} tokens; ", end="")
         print(f"sharing saves {sharing(lines):.2f}x ({sharing(everything):.2f}x on all rows)")
-        results = compare(workers, lines, args.repeats)
-        _, ours, scores = results.pop("engine")
-        share = 2 * weights * tokens / sharing(lines) / ours / rate
-        print(f"  engine: {tokens / ours:,.0f} tokens/s, {share:.0%} of the matrix-multiply rate")
-        for baseline, (size, seconds, theirs) in results.items():
-            drift = np.abs(scores - theirs).max() / theirs.std()
-            print(
-                f"  {seconds / ours:.2f}x {baseline} (batch {size}, {tokens / seconds:,.0f} tokens/s); ",
-                end="",
-            )
-            print(f"scores differ by at most {drift:.1e} of their standard deviation", flush=True)
+        rate = workers["engine"].submit(matmul_rate).result()
+        results = compare(workers, batch_sizes, lines, args.repeats)
+        rate = max(rate, workers["engine"].submit(matmul_rate).result())
+        print(f"  matrix-multiply rate: {rate / 1e9:,.0f} GFLOP/s")
+        report(results, tokens, 2 * weights, sharing(lines), rate)
     for worker in workers.values():
         worker.shutdown()
 

@@ -61,7 +61,7 @@ class Adapter:
 
     @staticmethod
     def _renamed(tensors: Tensors, model: Any, wrapper: str) -> Tensors:
-        """An adapter trained inside a language model names its layers one level deeper than a bare backbone."""
+        """An adapter trained inside a language model names its layers one level below a bare backbone."""
         if model.base_model is not model:
             return tensors
         inner = f"{wrapper}{model.base_model_prefix}."

@@ -48,8 +48,6 @@ class ClassifierSpec(ClassifierInput, LocalSpec, OutputChoice):
         labels = model.config.id2label if self.output == "logits" else {}
         text_config = model.config.get_text_config()
         pad = text_config.pad_token_id
-        if pad is None:  # trainers set it on the outer config, which a composite model ignores
-            pad = getattr(model.config, "pad_token_id", None)
         if head.project:
             text_config.pad_token_id = None  # from here on the pooled token is ours to choose
 

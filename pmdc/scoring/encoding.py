@@ -73,13 +73,14 @@ def token_id(tokenizer: Any, token: str | int, key: str) -> int:
 
 def length_limit(spec: "TokenizedSpec", tokenizer: Any, config: Any) -> int:
     positions = getattr(config.get_text_config(), "max_position_embeddings", None) or _NO_LIMIT
+    wanted = spec.max_tokens or getattr(config, "reward_max_tokens", None)  # `pmdc train` records its own
     if not is_encoder(config):
-        return min(spec.max_tokens or positions, positions)
-    if getattr(config, "position_biased_input", True) is False and spec.max_tokens:
-        return spec.max_tokens  # DeBERTa's positions are relative, and have no end
+        return int(min(wanted or positions, positions))
+    if getattr(config, "position_biased_input", True) is False and wanted:
+        return int(wanted)  # DeBERTa's positions are relative, and have no end
     if "roberta" in config.model_type:
         positions -= 2  # it numbers positions from after the pad id
-    return int(min(spec.max_tokens or tokenizer.model_max_length, positions))
+    return int(min(wanted or tokenizer.model_max_length, positions))
 
 
 def too_long(tokens: int, limit: int) -> Unscorable:

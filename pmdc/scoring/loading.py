@@ -28,7 +28,7 @@ class Weights:
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
-    """Whatever goes wrong becomes a ModelError. transformers is silenced, as we act on what it would warn of."""
+    """Whatever goes wrong becomes a ModelError. transformers is silenced: we act on its warnings."""
     logs = transformers.logging
     verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()

@@ -60,7 +60,7 @@ class LocalSpec(TokenizedSpec, Placement, ABC):
     def load_model(self, pins: Pins, config: Any, auto_class: str, role: str = "model") -> Any:
         """Every weight comes from the checkpoint, or this raises."""
         from pmdc.scoring.adapters import Adapter
-        from pmdc.scoring.engine.devices import working_dtype
+        from pmdc.scoring.engine.devices import widen_where_faster
         from pmdc.scoring.loading import load_weights, set_width
 
         checkpoint, base = pins[role], pins.get(f"{role} base")
@@ -72,12 +72,10 @@ class LocalSpec(TokenizedSpec, Placement, ABC):
         weights = load_weights(
             base or checkpoint, config, auto_class, dtype, device_map, self.trust_remote_code
         )
-        if {"cpu", "disk"} & set(
-            getattr(weights.model, "hf_device_map", {}).values()
-        ) and device_map == "auto":
+        places = set(getattr(weights.model, "hf_device_map", {}).values())
+        if device_map == "auto" and places & {"cpu", "disk"}:
             raise ModelError(f"{checkpoint.name} does not fit on {self.gpus:g} GPUs. Raise `gpus`.")
-        if (working := working_dtype(dtype, device)) != dtype:
-            weights.model.to(working)
+        widen_where_faster(weights.model)
         if adapter:
             adapter.merge_into(weights)
         _refuse_random_weights(checkpoint, weights, is_adapter=bool(adapter))
@@ -104,7 +102,7 @@ def _refuse_random_weights(checkpoint: Checkpoint, weights: "Weights", *, is_ada
     elif is_adapter:
         remedy = "Export the adapter again with its head in modules_to_save."
     else:
-        remedy = "Export it again with its head, or use a kind that suits it: dpo or confidence for a language model."
+        remedy = "Export it again with its head, or use the kind dpo or confidence for a language model."
     names = sorted(weights.missing)
     more = f" and {len(names) - 4} more" if len(names) > 4 else ""
     raise ModelError(

@@ -24,7 +24,7 @@ class OutputChoice(Section):
         return self
 
     def mix(self, outputs: NDArray[np.float64], labels: Mapping[int, str]) -> float:
-        """`labels` is the model's own naming of its outputs, which counts only if it is of this head's width."""
+        """`labels` is the model's own naming of its outputs, and counts only if it has this head's width."""
         names = [
             labels.get(i, str(i)) if len(labels) == len(outputs) else str(i) for i in range(len(outputs))
         ]

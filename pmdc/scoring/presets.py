@@ -36,6 +36,10 @@ PRESETS = {
 
 def apply_preset(entry: dict[str, Any], kind: str, keys: set[str], folder: Path) -> dict[str, Any]:
     """The config's entry over the settings of its preset: the one it names, or else its hub name's."""
+    if re.fullmatch(r"llm-blender/PairRM.*", str(entry.get("model")), re.IGNORECASE):
+        raise ValueError(
+            "PairRM compares two responses and gives neither a score, so it cannot be ranked. Remove it"
+        )
     name = entry.get("preset") or _preset_of(str(entry.get("model")), folder)
     if name is None or name == "none" or not isinstance(name, str):
         return entry

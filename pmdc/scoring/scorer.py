@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
 
 from pmdc.digests import digest
 from pmdc.errors import ModelError
@@ -15,12 +15,14 @@ from pmdc.prompts import Prompt
 from pmdc.scoring import probes
 from pmdc.scoring.base import Preflight, RewardModel, Score
 from pmdc.scoring.encoding import Encoded, Encoder, Unscorable, describe, try_encoding
+from pmdc.scoring.engine.devices import describe_device, describe_dtype
 from pmdc.scoring.engine.heads import Head
 from pmdc.scoring.engine.rows import Row
 from pmdc.scoring.engine.runner import Engine, Failure, Values
 from pmdc.scoring.loading import loading
 
 _PREFLIGHT_TOKENS = {"cpu": 320, "cuda": 32_768}
+_ROWS_A_PART = {"cuda": 64}
 _LONGEST_EAGER_ROW = 2_048  # eager attention holds every pair of tokens in memory
 _MOST_DRIFT = 0.5  # of the scores' standard deviation
 
@@ -57,13 +59,32 @@ class EngineScorer(RewardModel):
         self._probe_scores = self._rewards([engine.probe_values for engine in self.engines])
 
     def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:
-        items = self._encode(prompts, responses)
-        rows = [item.row for item in items if isinstance(item, _Item)]
-        outcomes = zip(*(engine.run(rows) for engine in self.engines), strict=True)
-        return [
-            self._score(item, next(outcomes)) if isinstance(item, _Item) else Score(None, str(item))
-            for item in items
-        ]
+        started = []
+        for part in self._parts(prompts):
+            items = self._encode(prompts[part], responses[part])
+            rows = [item.row for item in items if isinstance(item, _Item)]
+            started.append((items, [engine.start(rows) for engine in self.engines]))
+        scores: list[Score] = []
+        known: dict[Row, Sequence[Values | Failure]] = {}  # so that equal rows of two parts score equally
+        for items, finishers in started:
+            outcomes = zip(*(finish() for finish in finishers), strict=True)
+            scores += [
+                self._score(item, known.setdefault(item.row, next(outcomes)))
+                if isinstance(item, _Item)
+                else Score(None, str(item))
+                for item in items
+            ]
+        return scores
+
+    def _parts(self, prompts: Sequence[Prompt]) -> list[slice]:
+        """A GPU works on one part while the next is tokenised. A part ends where a prompt does."""
+        engine = self.engines[0]
+        size = _ROWS_A_PART.get(engine.model.device.type) if engine.chosen.shares_prefixes else None
+        cuts = [0]
+        for index in range(1, len(prompts)):
+            if size and index - cuts[-1] >= size and prompts[index] != prompts[index - 1]:
+                cuts.append(index)
+        return [slice(start, stop) for start, stop in pairwise([*cuts, len(prompts)])]
 
     def preflight(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Preflight:
         items = self._encode(prompts, responses)
@@ -112,7 +133,7 @@ class EngineScorer(RewardModel):
         return try_encoding(item, prompts, responses)
 
     def _score(self, item: _Item, outcomes: Sequence[Values | Failure]) -> Score:
-        tokens, key = len(item.row.ids), digest(item.row.ids) if item.truncated else None
+        tokens, key = len(item.row.ids), digest(item.row.ids, item.row.read) if item.truncated else None
         for outcome in outcomes:
             if isinstance(outcome, Failure):
                 return Score(None, outcome.reason, retry=outcome.out_of_memory, tokens=tokens)
@@ -134,7 +155,7 @@ class EngineScorer(RewardModel):
 
     def _facts(self, row: Row) -> dict[str, Any]:
         engine = self.engines[0]
-        model, on_gpu = engine.model, engine.model.device.type == "cuda"
+        model = engine.model
         first, last = (self._encoder.tokenizer.decode([row.ids[row.read[i]]]) for i in (0, -1))
         pooled = f"{last!r} at position {row.read[-1] + 1} of {len(row.ids)}"
         if len(row.read) > 1:
@@ -142,8 +163,8 @@ class EngineScorer(RewardModel):
         return {
             **describe(self._encoder, row.ids),
             "pooled token": pooled,
-            "dtype": str(model.dtype).removeprefix("torch."),
-            "device": torch.cuda.get_device_name(model.device) if on_gpu else "cpu",
+            "dtype": describe_dtype(model),
+            "device": describe_device(model),
             "forward pass": engine.chosen.name,
             **{f"not used: {name}": reason for name, reason in engine.rejected.items()},
             "kernels": ", ".join(filter(None, map(_installed, ("torch", "transformers", "flash-attn")))),

@@ -1,4 +1,4 @@
-"""Small randomly initialised checkpoints. Each `save_*` function writes one to a folder and returns the folder."""
+"""Small randomly initialised checkpoints. Each `save_*` writes one to a folder, which it returns."""
 
 import functools
 

@@ -1,1 +1,1 @@
-"""Token ids in, numbers out. Imports only torch, transformers and numpy, so that it runs on a bare machine."""
+"""Token ids in, numbers out. Imports only torch, transformers and numpy, so it runs on a bare machine."""

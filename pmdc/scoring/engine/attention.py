@@ -11,7 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from pmdc.scoring.engine.devices import is_out_of_memory, send
 from pmdc.scoring.engine.rows import Pack, Row
 
-_CPU_BLOCK, _GPU_BLOCK = 96, 512  # queries a call
+_CPU_BLOCK, _GPU_BLOCK = 128, 512  # queries a call
 
 
 class PackedAttention:
@@ -109,7 +109,7 @@ class PackedAttention:
 
 @functools.cache
 def varlen_works(device: torch.device, dtype: torch.dtype, heads: int, width: int, key_heads: int) -> bool:
-    """Whether the kernel exists for these shapes and agrees with the blockwise one, with a window and without."""
+    """Whether the kernel exists for these shapes and agrees with the blockwise one, windowed or not."""
     stem = tuple(range(150))
     rows = [Row(ids, (len(ids) - 1,)) for ids in (stem, stem[:140] + stem[:3], stem[:9] + stem[:40], (7,))]
     pack = Pack.of(rows)

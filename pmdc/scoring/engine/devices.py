@@ -21,6 +21,25 @@ def working_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype:
     return torch.float32 if emulated else dtype
 
 
+def widen_where_faster(model: Any) -> None:
+    """The weights keep the values that their dtype rounded them to; only the arithmetic changes."""
+    loaded, working = model.dtype, working_dtype(model.dtype, model.device)
+    if working != loaded and not getattr(model, "is_quantized", False):
+        model.to(working)
+        model.rounded_to = loaded
+
+
+def describe_dtype(model: Any) -> str:
+    rounded = getattr(model, "rounded_to", None)
+    words = f"{model.dtype} on {rounded} weights, as this device has no fast {rounded}"
+    return (words if rounded else str(model.dtype)).replace("torch.", "")
+
+
+def describe_device(model: Any) -> str:
+    gpus = {parameter.device for parameter in model.parameters() if parameter.is_cuda}
+    return f"{len(gpus)} x {torch.cuda.get_device_name(gpus.pop())}" if gpus else "cpu"
+
+
 def default_batch_tokens(device: torch.device) -> int:
     return 16_384 if device.type == "cuda" else 2_048
 

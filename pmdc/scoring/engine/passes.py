@@ -24,7 +24,7 @@ PACKABLE = frozenset(
     | {"gpt2", "gpt_neox", "olmo2", "phi3", "granite"}
 )
 _PACKED = "pmdc_packed"
-_HEAD_ROWS = 512  # positions whose logits are held at once
+_CPU_HEAD_ROWS, _GPU_HEAD_ROWS = 128, 1_024  # positions whose logits are held at once
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class Pass:
     name: str
     batches: Callable[[Sequence[Row], int], list[list[Row]]]
     run: Callable[[Sequence[Row]], Tensor]  # one line for each wanted position of each row
+
+    @property
+    def shares_prefixes(self) -> bool:
+        return self.batches is prefix_batches
 
 
 @contextmanager
@@ -126,8 +130,8 @@ class Passes:
         self, states: Tensor, rows: Sequence[Row], project: Callable[[Tensor], Tensor] | None = None
     ) -> Tensor:
         following = send([token for row in rows for token in row.following], states.device)
-        parts = []
-        for part, tokens in zip(states.split(_HEAD_ROWS), following.split(_HEAD_ROWS), strict=True):
+        parts, at_once = [], _GPU_HEAD_ROWS if states.is_cuda else _CPU_HEAD_ROWS
+        for part, tokens in zip(states.split(at_once), following.split(at_once), strict=True):
             values = project(part) if project else part
             parts.append(self._head.reduce(values, tokens.to(values.device)) if self._head.reduce else values)
         return torch.cat(parts).float()

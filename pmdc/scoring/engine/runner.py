@@ -1,6 +1,6 @@
 """Runs rows through a loaded model by the fastest pass that agrees with the model's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -39,9 +39,13 @@ class Engine:
         faster = (option for option in self._passes.faster() if self._agrees(option, probes))
         self.chosen = next(faster, self._passes.one_row)
 
-    @torch.inference_mode()
     def run(self, rows: Sequence[Row]) -> list[Values | Failure]:
         """Equal rows get equal values, and a row that fails does not fail its batch."""
+        return self.start(rows)()
+
+    @torch.inference_mode()
+    def start(self, rows: Sequence[Row]) -> Callable[[], list[Values | Failure]]:
+        """Queues the work on the device. Calling the result waits for it, and gives what `run` gives."""
         results: dict[Row, Values | Failure] = {}
         launched = []
         waiting = self.chosen.batches(list(dict.fromkeys(rows)), self.batch_tokens)[::-1]
@@ -62,10 +66,16 @@ class Engine:
                 rest = [row for later in waiting for row in later]
                 waiting = self.chosen.batches(rest, self.batch_tokens)[::-1]
             waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-        # Copying back waits for the device, so it comes after the last batch is launched.
-        for batch, values in launched:
-            results.update(zip(batch, _by_row(values, batch), strict=True))
-        return [results[row] for row in rows]
+
+        def finish() -> list[Values | Failure]:
+            for batch, values in launched:
+                for row, own in zip(batch, _by_row(values, batch), strict=True):
+                    # Attention multiplies masked tokens by zero, which carries one row's NaN to others.
+                    suspect = len(batch) > 1 and not np.isfinite(own).all()
+                    results[row] = self.run([row])[0] if suspect else own
+            return [results[row] for row in rows]
+
+        return finish
 
     @torch.inference_mode()
     def reference(self, rows: Sequence[Row]) -> list[Values]:
@@ -92,6 +102,8 @@ class Engine:
         try:
             drift = np.abs(option.run(probes).cpu().numpy() - expected).max()
         except Exception as error:
+            if devices.is_out_of_memory(error):
+                raise  # or a crowded device would quietly get the slowest pass for the whole run
             self.rejected[option.name] = f"{type(error).__name__}: {error}"
             return False
         spread, size = expected.std(axis=0).max(), np.abs(expected).max()
