@@ -14,9 +14,5 @@ MOST_UNUSABLE = 0.2
 
 
 def answers_of(outcomes: Sequence[str | None]) -> Floats:
-    """1 if the first response won, -1 if it lost, 0 for a tie or an unusable verdict, NaN if pending."""
-    return np.array([np.nan if each is None else 2 * SHARE_OF_A.get(each, 0.5) - 1 for each in outcomes])
-
-
-def count_unusable(outcomes: Sequence[str | None]) -> int:
-    return sum(each is not None and each not in SHARE_OF_A for each in outcomes)
+    """1 if the first response won, -1 if it lost, 0 for a tie, and NaN if pending or unusable."""
+    return np.array([2 * SHARE_OF_A.get(each or "", np.nan) - 1 for each in outcomes], dtype=np.float64)

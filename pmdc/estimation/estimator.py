@@ -27,16 +27,16 @@ class Quantity:
     unbiased: Floats
     variance: Floats  # from labelling only a sample of the population
     population_variance: Floats  # from the population being only a sample of the pool
-    settled: Floats  # what the labelled pairs add up to
-    open: Floats  # the most that the others could add or take away
+    least: Floats  # whatever the population's unlabelled pairs turn out to be
+    most: Floats
 
     def interval(self, comparisons: int = 1) -> tuple[Floats, Floats]:
         """Low and high, which hold for this many quantities at once (Bonferroni)."""
         z = NormalDist().inv_cdf(1 - ALPHA / 2 / max(comparisons, 1))
         margin = z * np.sqrt(self.variance + self.population_variance)
-        possible = self.open + z * np.sqrt(self.population_variance)
+        slack = z * np.sqrt(self.population_variance)
         low, high = (
-            np.clip(end, self.settled - possible, self.settled + possible)
+            np.clip(end, self.least - slack, self.most + slack)
             for end in (self.unbiased - margin, self.unbiased + margin)
         )
         return np.minimum(low, self.value), np.maximum(high, self.value)
@@ -46,7 +46,7 @@ class Quantity:
 class Estimate:
     accuracy: Quantity  # (models,)
     difference: Quantity  # (models, models): row less column
-    labels: int
+    labels: int  # usable ones
 
     def ranks(self) -> tuple[Ints, Ints, Ints]:
         """Each model's rank, and the best and worst that its comparisons with all the others allow."""
@@ -59,69 +59,89 @@ class Estimate:
 class Estimator:
     def __init__(self, sampler: Sampler) -> None:
         population = self._population = sampler.population
-        chance = np.where(population.known, 1.0, sampler.chances())
+        chance, prediction = sampler.chances(), sampler.prediction()
         self._labelled = chance > 0
-        prediction = sampler.prediction()
-        self._imputed = np.where(self._labelled, sampler.answers, prediction.mean)
-        error = self._imputed - prediction.mean
-        odds_against = np.divide(1 - chance, chance, out=np.zeros_like(chance), where=self._labelled)
-        self._correction = error * odds_against
-        self._seen_variance = error**2 * odds_against * (1 + odds_against)
+        self._usable = self._labelled & ~np.isnan(sampler.answers)
+        self._answers = np.where(self._usable, sampler.answers, 0.0)
+        self._predicted = prediction.mean
+        self._odds_against = np.divide(1 - chance, chance, out=np.zeros_like(chance), where=self._labelled)
 
         # A sample that misses the rare large errors looks precise, so the predictor's doubt is a floor.
         unknown = ~population.known
-        sampled = self._labelled & unknown
-        labels = max(int(sampled.sum()), 1)
+        labels = max(int(np.count_nonzero(self._labelled & unknown)), 1)
         planned = np.ones(len(population))
         planned[unknown] = chances(sampler.design.priorities(prediction, labels)[unknown], labels)
-        overconfidence = (error[sampled] ** 2).sum() / (prediction.variance[sampled].sum() or 1.0)
+        sampled = self._usable & unknown
+        errors = (self._answers - prediction.mean)[sampled]
+        overconfidence = errors @ errors / (prediction.variance[sampled].sum() or 1.0)
         self._expected_variance = max(overconfidence, 1.0) * prediction.variance * (1 / planned - 1)
         self._left_out = unknown * (1 - population.admission)
 
     def estimate(self, pairs: Ints | slice = slice(None)) -> Estimate:
         """Over the whole pool, or over these positions in the population."""
-        signs, labelled, mass = (
-            self._population.signs[pairs],
-            self._labelled[pairs],
-            self._population.mass[pairs],
-        )
-        half = mass / mass.sum() / 2
+        signs, mass = self._population.signs[pairs], self._population.mass[pairs]
+        labelled, usable, odds = self._labelled[pairs], self._usable[pairs], self._odds_against[pairs]
+        usable_rate = (mass * odds) @ usable / (mass @ odds) if (odds * usable).any() else 1.0
+        # Accuracy is a ratio, of the pairs agreed on to those that the oracle can judge.
+        half = mass / (mass @ np.where(labelled, usable, usable_rate) or 1.0) / 2
 
-        def covariance(variance: Floats) -> Floats:
-            return np.asarray((signs.T * (half**2 * variance[pairs])) @ signs)
+        predicted = usable_rate * self._predicted[pairs]
+        answers = np.where(labelled, self._answers[pairs], predicted)
+        imputed = (half * answers) @ signs
+        errors = signs[labelled] * (answers - predicted)[labelled, None]
+        correction = (half * odds)[labelled] @ errors
+        errors -= np.outer(usable[labelled] - usable_rate, 2 * (imputed + correction))
 
-        seen, expected, left_out = map(
-            covariance, (self._seen_variance, self._expected_variance, self._left_out)
-        )
-        variance = np.maximum(np.diag(seen), np.diag(expected))
-        difference_variance = np.maximum(spread_between(seen), spread_between(expected))
+        seen = _products(errors, (half**2 * odds * (1 + odds))[labelled])
+        expected = _products(signs, half**2 * usable_rate * self._expected_variance[pairs])
+        left_out = _products(signs, half**2 * self._left_out[pairs])
         # One pair that the population missed, for models that it never shows apart.
         missed = 4 * np.max(half**2 * self._left_out[pairs])
+        no_evidence = 0.0 if usable.any() else np.inf
 
-        imputed = 0.5 + (half * self._imputed[pairs]) @ signs
-        correction = (half * self._correction[pairs]) @ signs
-        settled = 0.5 + (half * labelled * self._imputed[pairs]) @ signs
-        decided, unlabelled = np.abs(signs), half * ~labelled
+        own_limits, limits_between = self._limits(pairs)
+        value = np.clip(imputed + _credible_part(correction, (seen + expected) / 2), *own_limits)
+        unbiased = imputed + correction
+        accuracy = Quantity(
+            0.5 + value,
+            0.5 + unbiased,
+            np.maximum(np.diag(seen), np.diag(expected)) + no_evidence,
+            np.diag(left_out),
+            *(0.5 + own_limits),
+        )
+        difference = Quantity(
+            _between(value),
+            _between(unbiased),
+            np.maximum(spread_between(seen), spread_between(expected)) + no_evidence,
+            spread_between(left_out) + missed,
+            *limits_between,
+        )
+        return Estimate(accuracy, difference, int(usable.sum()))
+
+    def _limits(self, pairs: Ints | slice) -> tuple[Floats, Floats]:
+        """The least and the most that accuracies (less a half), and their differences, could be."""
+        signs, mass = self._population.signs[pairs], self._population.mass[pairs]
+        labelled, usable = self._labelled[pairs], self._usable[pairs]
+        settled = (mass * self._answers[pairs]) @ signs
+        decided, unlabelled = np.abs(signs), mass * ~labelled
         open_ = unlabelled @ decided
         # For signs a and b, |a - b| = |a| + |b| - ab - |ab|.
-        agreeing = (signs.T * unlabelled) @ signs + (decided.T * unlabelled) @ decided
+        agreeing = _products(signs, unlabelled) + _products(decided, unlabelled)
         open_between = np.maximum(open_[:, None] + open_ - agreeing, 0)
+        # Once one verdict is unusable, any unlabelled pair's might be.
+        judgeable = [mass @ (usable | ~labelled), *([mass @ usable] if (labelled & ~usable).any() else [])]
 
-        value = imputed + _credible_part(correction, (seen + expected) / 2)
-        value = np.clip(value, settled - open_, settled + open_)
-        unbiased = imputed + correction
-        return Estimate(
-            Quantity(value, unbiased, variance, np.diag(left_out), settled, open_),
-            Quantity(
-                _between(value),
-                _between(unbiased),
-                difference_variance,
-                spread_between(left_out) + missed,
-                _between(settled),
-                open_between,
-            ),
-            int(labelled.sum()),
-        )
+        def limits(centre: Floats, reach: Floats) -> Floats:
+            ends = [
+                (centre + side * reach) / max(2 * each, _ROUNDING) for side in (-1, 1) for each in judgeable
+            ]
+            return np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
+
+        return limits(settled, open_), limits(_between(settled), open_between)
+
+
+def _products(columns: Floats, weights: Floats) -> Floats:
+    return np.asarray((columns.T * weights) @ columns)
 
 
 def _between(values: Floats) -> Floats:

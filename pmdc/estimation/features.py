@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from pmdc.estimation.population import Population
 from pmdc.panel import Floats, Panel
@@ -23,13 +24,16 @@ class Features:
 def features_of(panel: Panel, population: Population) -> Features:
     models = len(panel.models)
     gaps, first, second = (np.empty((len(population), models)) for _ in range(3))
+    ease = np.zeros(panel.prompts.height)
     for model, scores in enumerate(panel.scores):
         gap = np.nan_to_num(scores[population.first] - scores[population.second])
         gap *= np.abs(population.signs[:, model])
         typical = np.median(np.abs(gap[gap != 0])) if gap.any() else np.inf
         gaps[:, model] = np.tanh(gap / (1.5 * typical))
         # A response's standing among its prompt's others says more than one gap can.
-        centre = _prompt_means(panel, scores)[population.prompt]
+        means = _prompt_means(panel, scores)
+        ease += pl.Series(means).rank().to_numpy()
+        centre = means[population.prompt]
         for standing, positions in ((first, population.first), (second, population.second)):
             standing[:, model] = np.tanh(np.nan_to_num(scores[positions] - centre) / (2 * typical))
     leads = first - second
@@ -38,9 +42,10 @@ def features_of(panel: Panel, population: Population) -> Features:
     level = (first + second) @ votes / (_size(np.concatenate([first @ votes, second @ votes])))
     shared = np.sqrt(models)
     leaning = np.column_stack([_CONSENSUS * consensus, _STANDING / shared * leads, _GAP / shared * gaps])
-    tying = np.column_stack(
-        [np.full(len(population), _TIE_RATE), _TIE_SLOPE * level, _TIE_SLOPE * np.abs(consensus)]
-    )
+    # Ties are common where a prompt's responses are all right or all wrong.
+    ease = _standardised(ease - ease.mean())[population.prompt]
+    signs_of_a_tie = np.column_stack([level, np.abs(consensus), ease, ease**2 - 1])
+    tying = np.column_stack([np.full(len(population), _TIE_RATE), _TIE_SLOPE * signs_of_a_tie])
     prior = np.zeros(leaning.shape[1] + tying.shape[1])
     prior[0] = _CONSENSUS_MEAN / _CONSENSUS
     return Features(leaning, tying, prior)

@@ -11,12 +11,17 @@ import numpy as np
 
 from pmdc.errors import PmdcError
 from pmdc.estimation.features import Features
-from pmdc.panel import Floats
+from pmdc.panel import Floats, Ints
 
 _MOST_STEPS = 200
 _SETTLED = 1e-6
 # However sure the predictor is of a pair, it keeps this share of the average doubt.
 _LEAST_DOUBT = 0.25
+
+# An oracle that errs on easy pairs too puts a ceiling on every prediction, which a logistic curve lacks. So
+# curves of several ceilings and slopes are averaged, each by how well it predicts the held-out labels.
+_CEILINGS, _SLOPES = (grid.ravel() for grid in np.meshgrid([1.0, 0.8, 0.6], [0.6, 1.0, 1.7, 3.0]))
+_CURVE_LOG_PRIOR = 3 * np.log(_CEILINGS) - (np.log(_SLOPES * _CEILINGS) / 0.4) ** 2 / 2
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class Prediction:
 
 
 def predict(features: Features, answers: Floats, mass: Floats) -> Prediction:
-    """`answers` is NaN where a pair has no label."""
+    """`answers` is NaN where a pair has no usable label."""
     labelled = np.flatnonzero(~np.isnan(answers))
     split = features.leaning.shape[1]
     rows = np.zeros((len(labelled), 2, len(features.prior)))
@@ -35,9 +40,25 @@ def predict(features: Features, answers: Floats, mass: Floats) -> Prediction:
     coefficients, own_pull = _fit(rows, seen, features.prior)
     odds = np.column_stack([features.leaning @ coefficients[:split], features.tying @ coefficients[split:]])
     odds[labelled] -= own_pull
-    mean, tie = _moments(odds)
+    tie = _moments(odds)[1]
+    mean = (1 - tie) * _calibrated(odds[:, 0], labelled, answers[labelled])
     variance = np.maximum(1 - tie - mean**2, 1e-4)
     return Prediction(mean, (1 - _LEAST_DOUBT) * variance + _LEAST_DOUBT * (mass @ variance))
+
+
+def _calibrated(lean: Floats, labelled: Ints, answers: Floats) -> Floats:
+    """The expected answer, given that it is no tie."""
+    curves = _CEILINGS * np.tanh(_SLOPES * lean[:, None])
+    evidence = np.log1p(0.999 * answers[:, None] * curves[labelled])
+    belief = _CURVE_LOG_PRIOR + evidence.sum(axis=0)
+    expected = curves @ _softmax(belief)
+    expected[labelled] = (curves[labelled] * _softmax(belief - evidence)).sum(axis=1)
+    return np.asarray(expected)
+
+
+def _softmax(logs: Floats) -> Floats:
+    odds = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 def _moments(odds: Floats) -> tuple[Floats, Floats]:

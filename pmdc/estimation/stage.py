@@ -11,12 +11,15 @@ from pmdc.estimation.estimator import Estimate, Estimator
 from pmdc.estimation.features import features_of
 from pmdc.estimation.ledger import Ledger
 from pmdc.estimation.lottery import Lottery
-from pmdc.estimation.population import Population, population_of
+from pmdc.estimation.population import Population, population_of, spread_between
 from pmdc.estimation.sampler import Sampler
 from pmdc.estimation.settings import EstimateConfig
 from pmdc.frames import RANKING
 from pmdc.panel import Ints, Panel
 from pmdc.services import Services
+from pmdc.tables.table import counted
+
+_NAMES_IN_A_NOTE = 8
 
 
 @dataclass(frozen=True)
@@ -36,21 +39,26 @@ def estimate_accuracy(
     ask: Ask,
     services: Services,
     oracle_fingerprint: str,
+    *,
+    in_rounds: bool = True,
 ) -> Accuracy:
-    """`duel_labels` has first, second and outcome. The caller holds `services.store.writing()`."""
+    """`duel_labels` has first, second and outcome. The caller holds `services.store.writing()`.
+
+    Without `in_rounds` the whole budget is asked for at once, so that people can label it in one sitting.
+    """
     lottery = Lottery(panel)
     if not settings.budget:
         return Accuracy()
     if not lottery.pair_counts.any():
         return Accuracy(incomplete="No prompt has two responses, so there is no accuracy to estimate.")
     sampler, ledger = _resume(lottery, settings.budget, duel_labels, services, oracle_fingerprint)
-    pending = sampler.spend(settings.budget, ask, ledger.keep)
+    pending = sampler.spend(settings.budget, ask, ledger.keep, in_rounds=in_rounds)
     accuracy = _summarise(lottery, sampler)
     if pending:
-        waiting = (
-            f"The accuracy estimate waits for {pending} labels. Run again once the oracle can give them."
-        )
-        return replace(accuracy, incomplete=waiting)
+        later = settings.budget - sampler.drawn if in_rounds else 0
+        then = f", and will then draw up to {later:,} more" if later > 0 else ""
+        waiting = f"The accuracy estimate waits for {counted(pending, 'label')}{then}."
+        return replace(accuracy, incomplete=f"{waiting} Run again once the oracle can give them.")
     return accuracy
 
 
@@ -96,28 +104,35 @@ def _resume(
 
 def _summarise(lottery: Lottery, sampler: Sampler) -> Accuracy:
     panel, population = lottery.panel, sampler.population
-    chances = np.where(population.known, 1.0, sampler.chances())
+    chances = sampler.chances()
     sampled = np.flatnonzero(chances)
-    if not chances[~population.known].any() and not population.known.all():
+    if sampler.drawn and not chances[~population.known].any():
         return Accuracy()
+    if not len(sampled):
+        return Accuracy(incomplete="No model prefers any response, so there is no accuracy ranking.")
     weights = population.mass[sampled] / chances[sampled]
     pairs = pl.DataFrame(
         [population.first[sampled], population.second[sampled], weights / weights.sum()],
         tables.PAIRS,
         orient="col",
     )
-    labels = int(np.count_nonzero(~np.isnan(sampler.answers)))
-    if not sampler.answers[sampled].any():
-        reason = f"None of the {labels} verdicts prefers a response, so there is no accuracy ranking."
+    if not np.nan_to_num(sampler.answers[sampled]).any():
+        reason = f"None of the {len(sampled)} verdicts prefers a response, so there is no accuracy ranking."
         return Accuracy(pairs=pairs, incomplete=f"{reason} Check the oracle, or raise `estimate.budget`.")
 
-    flags, notes = _caveats(panel, sampler.unusable / labels)
     estimator = Estimator(sampler)
     overall = estimator.estimate()
+    flags, notes = _caveats(panel, population, unusable=1 - overall.labels / len(sampled))
     by_domain = _by_domain(lottery, population, estimator)
+    if unseen := [name for name, estimate in by_domain.items() if not estimate.labels]:
+        listed = ", ".join(unseen[:_NAMES_IN_A_NOTE]) + (", ..." if unseen[_NAMES_IN_A_NOTE:] else "")
+        notes.append(
+            f"The worst-domain ranking leaves out {counted(len(unseen), 'domain')} with no usable label: "
+            f"{listed}. Raise `estimate.budget`, or merge small domains."
+        )
     rankings = [
         tables.ranking_table(panel.models, overall, flags),
-        tables.worst_domain_table(panel.models, by_domain, flags),
+        tables.worst_domain_table(panel.models, [each for each in by_domain.values() if each.labels], flags),
     ]
     differences = tables.differences_table(panel.models, overall)
     domains = tables.domains_table(panel.models, by_domain)
@@ -133,16 +148,24 @@ def _by_domain(lottery: Lottery, population: Population, estimator: Estimator) -
     return {names[domain]: estimator.estimate(np.array(rows)) for domain, rows in groups.iter_rows()}
 
 
-def _caveats(panel: Panel, unusable: float) -> tuple[list[list[str]], list[str]]:
+def _caveats(panel: Panel, population: Population, unusable: float) -> tuple[list[list[str]], list[str]]:
     flags: list[list[str]] = [[] for _ in panel.models]
     notes = []
     for model, scores, its_flags in zip(panel.models, panel.scores, flags, strict=True):
         if unscored := int(np.isnan(scores).sum()):
             its_flags.append("unscored")
-            notes.append(f"{model} has no score for {unscored} responses. Their pairs count half for it.")
+            notes.append(
+                f"{model} has no score for {counted(unscored, 'response')}, whose pairs count half for it."
+            )
+    alike = spread_between(population.signs.T @ population.signs) == 0
+    for model in np.flatnonzero(alike.sum(axis=1) > 1):
+        flags[model].append("duplicate")
+        if (original := alike[model].argmax()) != model:
+            notes.append(f"{panel.models[model]} makes the choices of {panel.models[original]}: they tie.")
     if unusable > MOST_UNUSABLE:
         notes.append(
-            f"{unusable:.0%} of the verdicts are unusable. Each counts half, pulling accuracies towards 0.5."
+            f"{unusable:.0%} of the verdicts are unusable. Accuracy covers only the pairs that the oracle "
+            "can judge, which may be the easier ones."
         )
         flags = [[*each, "unusable_verdicts"] for each in flags]
     return flags, notes

@@ -71,11 +71,11 @@ def domains_table(models: Sequence[str], estimates: Mapping[str, Estimate]) -> p
 
 
 def worst_domain_table(
-    models: Sequence[str], estimates: Mapping[str, Estimate], flags: Sequence[list[str]]
+    models: Sequence[str], estimates: Sequence[Estimate], flags: Sequence[list[str]]
 ) -> pl.DataFrame:
     if not estimates:
         return RANKING.to_frame()
-    accuracies = [estimate.accuracy for estimate in estimates.values()]
+    accuracies = [estimate.accuracy for estimate in estimates]
     # The low end fails only if the truly worst domain's does; the high end fails if any domain's does.
     value, low, high = (
         np.clip(np.min(by_domain, axis=0), 0, 1)
