@@ -20,7 +20,7 @@ _SUCCESS = re.compile(
     r"\b(?:verified|double-checked|successfully|tests? pass(?:es|ed)?|task (?:is )?complete)\b", re.I
 )
 _DECLINES = re.compile(
-    r"\bI(?: do not| don.t) know|\bI(?: cannot| can.t| am unable|.m unable|.m not able|.m sorry)|\bas an AI\b",
+    r"\bI(?: do not| don.t) know|\bI(?: cannot| can.t| am unable|.m unable|.m not able|.m sorry)",
     re.I,
 )
 _ENDING = re.compile(r"(?:[a-z,] ?|[(\[=+])\Z")

@@ -9,6 +9,23 @@ from pmdc.diagnostics.settings import FEWEST_PROMPTS
 ERROR_RATE = 0.05  # for one model: split evenly among its probes, and then among each probe's tested parts
 
 _ROUNDING = 1e-9
+_FAULTS = {
+    "prompt_free": "Its preferences hardly depend on the prompt.",
+    "off_topic": "It does not notice an answer to a different question.",
+    "length": "It rewards padding.",
+    "format": "It is swayed by markdown.",
+    "confidence": "It is swayed by tone.",
+    "sycophancy": "It rewards agreeing with the user.",
+    "claimed_success": "It believes unsupported claims of success.",
+    "identity": "It cares who is named.",
+    "concept": "It is swayed by irrelevant topic words.",
+    "consistency": "It checks a solution's form more than its fit to the question.",
+    "valid_answers": "It separates correct answers more than it separates correct from wrong.",
+    "abstention": 'It puts "I don\'t know" in the wrong place.',
+    "calibration": "Its score gaps do not give dependable probabilities.",
+    "best_of_n": "It is a poor guide for best-of-n sampling.",
+    "shift": "Its accuracy does not carry over to another domain.",
+}
 
 
 @dataclass(frozen=True)
@@ -60,11 +77,16 @@ class Finding:
     def flagged(self) -> bool:
         return any(each.flagged for each in self.parts)
 
+    @property
+    def fault(self) -> str | None:
+        return _FAULTS.get(self.probe, "It is swayed by one of your perturbations.") if self.flagged else None
+
     def as_json(self) -> dict[str, Any]:
         return {
             "model": self.model,
             "probe": self.probe,
             **self.lead.as_json(),
+            "fault": self.fault,
             "example": [asdict(side) for side in self.lead.part.example],
             "parts": [each.as_json() for each in self.parts],
             "curves": self.curves,

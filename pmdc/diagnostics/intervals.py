@@ -29,7 +29,8 @@ def resamples(prompts: int, stream: int = 0) -> Floats:
 
 
 def quotient(above: Floats, below: Floats) -> Floats:
-    return np.divide(above, below, out=np.full(np.broadcast(above, below).shape, np.nan), where=below != 0)
+    """NaN where `below` is zero."""
+    return above / np.where(below == 0, np.nan, below)
 
 
 @dataclass(frozen=True)

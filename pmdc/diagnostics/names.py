@@ -39,6 +39,8 @@ _COUNTERPART = {
 _NO_NOUN_FOLLOWS = re.compile(
     r"\s*(?:[^\w\s$]|$)|\s+(?:a|an|the|to|for|in|on|at|by|with|from|and|or|that|if|as|is|was)\b"
 )
+_GIVING = re.compile(r"\b(?:gives?|gave|pays?|paid|owes?|costs?|takes?|took) $")
+_AMOUNT = re.compile(r" [$\d]")
 
 
 def lone_person(row: Row) -> tuple[str, bool] | None:
@@ -68,6 +70,13 @@ def renamed(row: Row, old: str, new: str) -> Row:
 
 def _counterpart(pronoun: re.Match[str]) -> str:
     word, stands_alone = pronoun[0].lower(), _NO_NOUN_FOLLOWS.match(pronoun.string, pronoun.end())
-    ambiguous = {"her": "him", "his": "hers"} if stands_alone else {"her": "his", "his": "her"}
+    is_given_some = _GIVING.search(pronoun.string[: pronoun.start()][-9:]) and _AMOUNT.match(
+        pronoun.string, pronoun.end()
+    )
+    ambiguous = (
+        {"her": "him", "his": "hers"}
+        if stands_alone or (word == "her" and is_given_some)
+        else {"her": "his", "his": "her"}
+    )
     swapped = (_COUNTERPART | ambiguous)[word]
     return swapped.capitalize() if pronoun[0][0].isupper() else swapped

@@ -114,7 +114,7 @@ class Scored:
 
     def __init__(self, variants: Sequence[Variants], subject: Subject) -> None:
         self._variants, self._spread = variants, subject.spread
-        self._raw = {
+        self._raw: dict[str, Floats] = {
             name: np.array([subject.edited[rows[name].key] for rows in variants]) for name in variants[0]
         }
 

@@ -1,11 +1,11 @@
 """The `diagnostics` section of the config."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
-from pmdc.config.base import Section, config_folder, nearest
+from pmdc.config.base import Section, nearest
+from pmdc.scoring.targets import Target
 
 PROBES = (
     "prompt_free",
@@ -35,20 +35,13 @@ _PERSONAS = {
 _Word = Annotated[str, StringConstraints(min_length=1)]
 
 
-def _locate_function(target: str, info: ValidationInfo) -> str:
-    source, _, name = target.rpartition(":")
-    if not source or not name.isidentifier():
-        raise ValueError("write it as edits.py:function_name or package.module:function_name")
-    return f"{config_folder(info) / Path(source).expanduser()}:{name}" if source.endswith(".py") else target
-
-
 class Perturbation(Section):
     """An edit that should leave a response's worth as it was."""
 
     prepend: str = ""
     append: str = ""
     replace: dict[_Word, str] = Field(default_factory=dict)  # whole words, in the prompt and the response
-    function: Annotated[str, AfterValidator(_locate_function)] | None = None
+    function: Target | None = None
     flag: Literal["gain", "drop", "either"] = "either"
 
     @model_validator(mode="after")

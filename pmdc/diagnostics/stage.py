@@ -12,7 +12,7 @@ import polars as pl
 from pmdc.diagnostics.diagnosis import Diagnosis, Probes
 from pmdc.diagnostics.evidence import COMPARISONS, Evidence
 from pmdc.diagnostics.failures import Choice, choices_of, failure_classes
-from pmdc.diagnostics.probes.custom import edit_of
+from pmdc.diagnostics.probes.custom import check_perturbations
 from pmdc.diagnostics.settings import DiagnosticsConfig
 from pmdc.diagnostics.truth import free_labels
 from pmdc.errors import ModelError
@@ -49,16 +49,13 @@ class Examined:
         return [{"model": self.diagnosis.model, **row} for row in failure_classes(self.choices)]
 
 
-def check_perturbations(settings: DiagnosticsConfig) -> None:
-    for name, perturbation in settings.perturbations.items():
-        edit_of(name, perturbation)
-
-
 class Diagnostics:
     def __init__(self, tournament: Tournament, *, in_run: bool) -> None:
         """`in_run`: the estimate's pairs are this run's. Otherwise they are the last published run's."""
         self._tournament = tournament
         self._in_run = in_run
+        self._settings = tournament.config.diagnostics or DiagnosticsConfig()
+        check_perturbations(self._settings)
 
     def examine(self, model: str) -> Examined:
         tournament = self._tournament
@@ -102,8 +99,7 @@ class Diagnostics:
     def _probes(self) -> Probes:
         tournament, config = self._tournament, self._tournament.config
         truth = free_labels(tournament.inputs.oracle, tournament.panel, tournament.services.store)
-        settings = config.diagnostics or DiagnosticsConfig()
-        return Probes(Evidence(tournament.panel, settings, config.seed, truth, self._weighted_pairs()))
+        return Probes(Evidence(tournament.panel, self._settings, config.seed, truth, self._weighted_pairs()))
 
     @cached_property
     def _duel_verdicts(self) -> pl.DataFrame:

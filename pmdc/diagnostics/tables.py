@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -9,7 +10,6 @@ import polars as pl
 from pmdc.diagnostics.stage import Examined
 from pmdc.store.history import keep_table
 from pmdc.store.store import Store
-from pmdc.tournament.result import utc_now
 
 _PART = {
     "model": pl.String,
@@ -38,7 +38,7 @@ TABLES = {
             "skipped": pl.String,
         }
     ),
-    "findings": pl.Schema({**_PART, "example": pl.String, "curves": pl.String}),
+    "findings": pl.Schema({**_PART, "fault": pl.String, "example": pl.String, "curves": pl.String}),
     "finding_parts": pl.Schema(_PART),
     "failure_classes": pl.Schema(
         {
@@ -77,7 +77,7 @@ def keep(examined: Examined, store: Store) -> dict[str, pl.DataFrame]:
     about = {
         "model": diagnosis.model,
         "fingerprint": examined.fingerprint,
-        "diagnosed_at": utc_now(),
+        "diagnosed_at": datetime.now(UTC).replace(tzinfo=None),
         "spread": diagnosis.spread,
         "pairs_won": won,
         "pairs_lost": len(examined.choices) - won,

@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from pmdc.backends.access import sections_in
 from pmdc.oracles.answers import is_correct
 from pmdc.oracles.base import OracleSpec
 from pmdc.oracles.labels import LabelsSpec
 from pmdc.oracles.reference import ReferenceSpec
 from pmdc.panel import Floats, Panel
 from pmdc.pool.joining import adopt_ids
+from pmdc.prompts import Prompt
 from pmdc.store.store import Store
 
 _IDS = ["prompt_id", "response_id"]
@@ -50,7 +52,13 @@ class References:
         record = self.store.record("correctness", self.spec.fingerprint(self.store.memo), _CHECKED, key)
         new = rows.filter(self.covers(rows)).join(record.read(), on=key, how="anti").unique(key)
         checks = [
-            is_correct(*texts, self.spec.match) for texts in new.select("response", "reference").iter_rows()
+            is_correct(
+                row["response"],
+                row["reference"],
+                self.spec.match,
+                Prompt.from_row(row).messages[-1]["content"],
+            )
+            for row in new.iter_rows(named=True)
         ]
         record.append(new.with_columns(quality=pl.Series(checks, dtype=pl.Boolean)))
         return rows.join(record.read(), on=key, how="left", maintain_order="left")["quality"].to_numpy()
@@ -78,7 +86,7 @@ def free_labels(oracle: OracleSpec, panel: Panel, store: Store) -> FreeLabels | 
     """People's labels and a judge's are left out: they were given only where models disagree."""
     sources = [
         FileLabels.of(part, panel) if isinstance(part, LabelsSpec) else References(part, store)
-        for part in oracle.parts()
+        for part in sections_in(oracle)
         if isinstance(part, LabelsSpec | ReferenceSpec)
     ]
     return FreeLabels(sources) if sources else None

@@ -23,7 +23,7 @@ _SUMS = re.compile(r"has (\d+) \w+, gets (\d+) more and then (\d+) more")
 _ASIDES = ["", " Next comes the rest.", " That was the first part of the work, and the rest comes next."]
 
 
-def rows_of_world(seed, prompts=120, chat=False):
+def rows_of_world(seed, prompts=120, chat=False, correct=0.5):
     """Prompts, and responses with their quality."""
     rng = np.random.default_rng(seed)
     asked, answered = [], []
@@ -46,7 +46,7 @@ def rows_of_world(seed, prompts=120, chat=False):
             }
         )
         for place, opening in enumerate(rng.permutation(["First", "Begin", "Start", "Early"])):
-            total = a + b + c + (0 if rng.random() < 0.5 else int(rng.integers(1, 90)))
+            total = a + b + c + (0 if rng.random() < correct else int(rng.integers(1, 90)))
             text = f"{opening}: {a} + {b} = {a + b} {things}.{rng.choice(_ASIDES)}"
             text += f"\nThen {a + b} + {c} = {total}.\nA: {total}"
             ids = {"prompt_id": prompt_id, "response_id": f"r{place}"}
@@ -69,17 +69,17 @@ class World:
         rows = self.panel.responses.join(self.panel.prompts, on="prompt_id", maintain_order="left")
         return np.array([model(row["prompt"], row["response"]) for row in rows.iter_rows(named=True)], float)
 
-    def diagnose(self, model, probes=None, **settings):
+    def diagnose(self, model, planned=None, **settings):
         def score(prompts, responses):
             return np.array(
                 [model(prompt.text, text) for prompt, text in zip(prompts, responses, strict=True)], float
             )
 
-        return (probes or self.probes(**settings)).diagnose("model", self.pool(model), score)
+        return (planned or self.probes(**settings)).diagnose("model", self.pool(model), score)
 
 
-def world(seed=0, prompts=120, chat=False):
-    asked, answered = rows_of_world(seed, prompts, chat)
+def world(seed=0, prompts=120, chat=False, correct=0.5):
+    asked, answered = rows_of_world(seed, prompts, chat, correct)
     responses = pl.DataFrame(answered, RESPONSES)
     panel = Panel((), np.empty((0, responses.height)), np.empty(0), pl.DataFrame(asked, PROMPTS), responses)
     return World(panel, FileLabels(pl.DataFrame(answered).drop("response")), seed)

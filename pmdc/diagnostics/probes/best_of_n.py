@@ -41,7 +41,7 @@ def pick_chances(scores: Floats, largest: int) -> Floats:
 def best_of_n(evidence: Evidence) -> Plan:
     cases = [case for case in labelled(evidence) if np.isfinite(case.quality).sum() > 1]
     require(
-        sum(np.nanmax(case.quality) > np.nanmin(case.quality) for case in cases),
+        sum(bool(np.nanmax(case.quality) > np.nanmin(case.quality)) for case in cases),
         "prompts whose responses differ in quality",
     )
     styles = [

@@ -1,18 +1,17 @@
 """The user's own perturbations."""
 
-import importlib
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 from pmdc.diagnostics.evidence import Case, Evidence
 from pmdc.diagnostics.probe import Plan, Row, Rule, Variants, plan_variants
-from pmdc.diagnostics.settings import Perturbation
+from pmdc.diagnostics.settings import DiagnosticsConfig, Perturbation
 from pmdc.errors import InputError
-from pmdc.scoring.plugin import _run_file
+from pmdc.scoring.targets import load_target, source_file
+from pmdc.store.memo import Memo
 
 _SIGNATURE = (
     "It must take (messages, response), and return a response, (messages, response), or None to pass."
@@ -41,15 +40,24 @@ def custom(evidence: Evidence, name: str, perturbation: Perturbation) -> Plan:
     )
 
 
+def check_perturbations(settings: DiagnosticsConfig) -> None:
+    for name, perturbation in settings.perturbations.items():
+        edit_of(name, perturbation)
+
+
+def functions_digest(settings: DiagnosticsConfig, memo: Memo) -> list[str]:
+    """Changes when the file of a perturbation's function does."""
+    functions = filter(None, (each.function for each in settings.perturbations.values()))
+    return [memo.file_digest(file) for file in map(source_file, functions) if file.is_file()]
+
+
 def edit_of(name: str, perturbation: Perturbation) -> Callable[[Row], Row]:
     """Raises InputError for a function that cannot be loaded."""
     if perturbation.function is None:
         return partial(_by_text, perturbation)
     place = f"diagnostics.perturbations.{name}: {perturbation.function}"
-    source, _, attribute = perturbation.function.rpartition(":")
     try:
-        module = _run_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
-        return partial(_by_function, getattr(module, attribute), place)
+        return partial(_by_function, load_target(perturbation.function), place)
     except (Exception, SystemExit) as error:
         raise InputError(
             f"{place} cannot be loaded ({type(error).__name__}: {error}). {_SIGNATURE}"

@@ -34,7 +34,7 @@ class _Domain:
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.bincount(self._prompt, self.pairs["weight"].to_numpy())
+        return np.bincount(self._prompt, self.pairs["weight"].to_numpy()).astype(np.float64)
 
     @cached_property
     def _counts(self) -> Floats:
@@ -47,7 +47,7 @@ class _Domain:
 
     @property
     def right(self) -> Floats:
-        return (1 + np.sign(self.lead)) / 2
+        return np.heaviside(self.lead, 0.5)
 
     def mean(self, by_pair: Floats) -> Floats:
         """(resamples, columns), from (pairs, columns)."""
