@@ -13,7 +13,11 @@ _PROMPTS = "training_prompts.txt"
 def read_summary(folder: Path) -> dict[str, Any] | None:
     """None for anything that pmdc did not train."""
     summary = read_json(folder / _SUMMARY) if (folder / _SUMMARY).is_file() else None
-    return summary if isinstance(summary, dict) and {"key", "base", "data"} <= summary.keys() else None
+    return (
+        summary
+        if isinstance(summary, dict) and {"key", "base", "data", "data_digest"} <= summary.keys()
+        else None
+    )
 
 
 def seen_prompts(folder: Path) -> set[str]:

@@ -32,7 +32,7 @@ def split(name: str, pairs: list[Pair], settings: TransferConfig, seed: int) -> 
     for part in needed:
         if (count := len(by_prompt(parts[part]))) < _FEWEST_PROMPTS:
             raise InputError(
-                f"{settings.data[name].origin}: its {part} part gets {count} of its {len(groups)} prompts, and "
-                f"needs {_FEWEST_PROMPTS}. Add data, or raise `split.{part}` or `max_pairs.{part}`."
+                f"{settings.data[name].origin}: its {part} part gets {count} of its {len(groups)} prompts, "
+                f"and needs {_FEWEST_PROMPTS}. Add data, or raise `split.{part}` or `max_pairs.{part}`."
             )
     return parts
