@@ -62,8 +62,8 @@ def _by_accuracy(rows: list[Row], differences: pl.DataFrame, is_sound: bool) -> 
     rivals = [model for model in contenders(rows) if model != leader]
     leads = _leads_of(leader, differences)
     details = [
-        f"By the accuracy ranking, {leader} agrees with the oracle on {best['value']:.1%} of pairs "
-        f"(95% interval {best['low']:.1%} to {best['high']:.1%})."
+        f"By the accuracy ranking, {leader} agrees with the oracle on {best['value']:.1%} "
+        f"of this run's pairs (95% interval {best['low']:.1%} to {best['high']:.1%})."
     ]
     if len(rows) > 1 and (second := rows[1]["model"]) in leads and rows[1]["rank"] > 1:
         value, low, high = (100 * number for number in leads[second])
@@ -77,7 +77,9 @@ def _by_accuracy(rows: list[Row], differences: pl.DataFrame, is_sound: bool) -> 
         details.append("Its lead over every other model is more than noise.")
         return f"Ship {leader}." if is_sound else f"{leader} leads, but read the cautions first.", details
 
-    unsettled = [model for model in rivals if model not in leads or leads[model][2] - leads[model][1] > _ROUNDING]
+    unsettled = [
+        model for model in rivals if model not in leads or leads[model][2] - leads[model][1] > _ROUNDING
+    ]
     if not unsettled:
         details.append("More labels cannot part them, so choose by cost or speed.")
         return f"{_listed([leader, *rivals])} are level.", details

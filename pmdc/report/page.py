@@ -20,6 +20,9 @@ SECTIONS = [
     "duels",
     "domains",
     "history",
+    "reshuffle",
+    "diagnostics",
+    "transfer",
     "audit",
     "pairs",
     "roster",
@@ -48,6 +51,7 @@ def render(published: Published) -> str:
         run=published.run,
         answer=answer_of(published),
         models=published.models,
+        judged=sum(pair["outcome"] is not None for pair in published.of_run("pairs").to_dicts()),
         sections=sections,
         style=Markup(style),
         script=Markup(script),
@@ -82,4 +86,6 @@ def _prose(sentence: str) -> Markup:
     parts = sentence.split("`")
     if len(parts) % 2 == 0:
         return Markup.escape(sentence)
-    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in enumerate(parts))
+    return Markup().join(
+        Markup("<code>%s</code>") % part if at % 2 else part for at, part in enumerate(parts)
+    )

@@ -19,6 +19,7 @@ class Published:
     def __init__(self, connection: duckdb.DuckDBPyConnection, run_id: str | None) -> None:
         """`run_id` may be the start of an id. None is the latest run, if there is one."""
         self._connection = connection
+        self._read: dict[str, pl.DataFrame] = {}
         self._tables = set(self.query("SELECT table_name FROM information_schema.tables").to_series())
         self.run = self._find(run_id)
 
@@ -32,7 +33,10 @@ class Published:
         """This run's rows. Where there is no run or no such table, a frame with no columns."""
         if self.run is None or not self.has(table):
             return pl.DataFrame()
-        return self.query(f'SELECT * EXCLUDE (run_id) FROM "{table}" WHERE run_id = ?', self.run["run_id"])
+        if table not in self._read:
+            sql = f'SELECT * EXCLUDE (run_id) FROM "{table}" WHERE run_id = ?'
+            self._read[table] = self.query(sql, self.run["run_id"])
+        return self._read[table]
 
     @cached_property
     def ranking(self) -> pl.DataFrame:

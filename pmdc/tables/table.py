@@ -98,7 +98,7 @@ class Table:
         return next(iter(exact or alike), None)
 
     def where(self, column: "Column", value: str | None) -> "Table":
-        """The rows whose `column` reads `value`. Where they stand together, Parquet skips the others unread."""
+        """The rows whose `column` reads `value`. If they stand together, Parquet skips the rest."""
         if column.is_plain_text and value:
             spellings = [text for text in column.distinct() if text and self.as_name(text) == value]
             keep = pl.col(str(column.position)).cast(pl.String).is_in(spellings)

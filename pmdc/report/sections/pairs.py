@@ -26,7 +26,8 @@ def gather(published: Published) -> Row | None:
         return None
     models = published.models
     letters = pl.concat_str(
-        pl.col("choice").filter(pl.col("model") == model).first().str.head(1).fill_null("t") for model in models
+        pl.col("choice").filter(pl.col("model") == model).first().str.head(1).fill_null("t")
+        for model in models
     )
     contested = pairs.join(choices.group_by(_KEY).agg(choices=letters), on=_KEY).filter(
         pl.col("choices").str.contains("a") & pl.col("choices").str.contains("b")

@@ -7,9 +7,9 @@ TITLE = "Ranking"
 
 # method: (heading, what the value is, whether it is a share)
 METHODS = {
-    "accuracy": ("Accuracy", "How often each model agrees with the oracle, over all pairs of the pool.", True),
-    "bradley_terry": ("Duel rating", "Bradley-Terry log-odds, from the pairs where two models differ most.", False),
-    "style_controlled": ("Duel rating, style held equal", "The same, allowing for length and formatting.", False),
+    "accuracy": ("Accuracy", "How often each model agrees with the oracle, over the whole pool.", True),
+    "bradley_terry": ("Duel rating", "Bradley-Terry log-odds, from the sharpest disagreements.", False),
+    "style_controlled": ("Style-controlled rating", "Duels, with length and formatting held equal.", False),
     "worst_domain": ("Accuracy in the worst domain", "Each model's accuracy where it does least well.", True),
 }  # fmt: skip
 
