@@ -1,0 +1,1 @@
+"""Puts the assets together as Dagster definitions, and runs them: by command, schedule or sensor."""

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pmdc.config.base import Section
 
@@ -21,6 +21,13 @@ class Placement(Section):
     gpus: float | None = Field(default=None, ge=0)  # each replica's; None: one where the cluster has any
     cpus: int | None = Field(default=None, ge=1)
     replicas: int | None = Field(default=None, ge=1)  # None: fill the cluster
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: float | None) -> float | None:
+        if gpus is not None and gpus > 1 and gpus != int(gpus):
+            raise ValueError("give a fraction of one GPU, or a whole number of them")
+        return gpus
 
 
 class Workers(Protocol[Model_co]):

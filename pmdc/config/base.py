@@ -24,7 +24,12 @@ class Section(BaseModel):
     """A mapping in the config. A validator's ValueError reaches the user with its file and line."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=(), defer_build=True
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        protected_namespaces=(),
+        defer_build=True,
     )
 
     @model_validator(mode="before")

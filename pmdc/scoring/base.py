@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pmdc.backends.meter import Usage
 from pmdc.compute import InProcess, Placement, Workers
 from pmdc.config.base import Section
 from pmdc.errors import InputError
@@ -63,6 +64,10 @@ class RewardModelSpec(Section, ABC):
 
     @abstractmethod
     def load(self) -> RewardModel: ...
+
+    def forecast(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+        """The paid calls that scoring these rows would take."""
+        return Usage()
 
     def open(self, label: str, services: Services) -> AbstractContextManager[Workers[RewardModel]]:
         if isinstance(self, Placement):

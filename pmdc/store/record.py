@@ -28,10 +28,11 @@ class Record:
         self._last_number: int | None = None
         self._appending = threading.Lock()
 
-    def read(self) -> pl.DataFrame:
+    def read(self, where: pl.Expr | None = None) -> pl.DataFrame:
+        """`where` may look at the key's columns only."""
         while True:
             try:
-                return self._read(self._shards())
+                return self._read(self._shards(), where)
             except FileNotFoundError:
                 continue  # a run merged shards while we were listing them
 
@@ -49,9 +50,14 @@ class Record:
 
     def append_new(self, rows: pl.DataFrame) -> int:
         """Appends the rows whose keys are new, and says how many they were."""
-        new = rows.join(self.read(), on=self._key, how="anti", nulls_equal=True)
+        new = self.lacking(rows)
         self.append(new)
         return new.height
+
+    def lacking(self, rows: pl.DataFrame) -> pl.DataFrame:
+        leading = self._key[0]
+        stored = self.read(pl.col(leading).is_in(rows[leading].unique().implode(), nulls_equal=True))
+        return rows.join(stored, on=self._key, how="anti", nulls_equal=True, maintain_order="left")
 
     def merge_small_shards(self) -> None:
         """Keeps reading quick after months of nights. A kill half way leaves only repeated rows."""
@@ -76,7 +82,7 @@ class Record:
     def _shards(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9]" * 9 + "-*.parquet"))
 
-    def _read(self, shards: Sequence[Path]) -> pl.DataFrame:
+    def _read(self, shards: Sequence[Path], where: pl.Expr | None = None) -> pl.DataFrame:
         frames = []
         for shard in shards:
             content = shard.read_bytes()
@@ -86,4 +92,5 @@ class Record:
                 self._on_damage(shard)
         # Diagonal, so that a column added by a later version reads as null in older shards.
         rows = pl.concat([self.schema.to_frame(), *frames], how="diagonal").select(self.schema.names())
+        rows = rows if where is None else rows.filter(where)
         return rows.unique(self._key, keep="last", maintain_order=True)

@@ -1,6 +1,7 @@
 """The store's folder: its format version, its lock and its records."""
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from pmdc.store.memo import Memo
 from pmdc.store.record import Record
 
 FORMAT = 1
+
+_ABANDONED_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -31,12 +34,29 @@ class Store:
     def database(self) -> Path:
         return self.folder / "tournament.duckdb"
 
+    @property
+    def report(self) -> Path:
+        """The latest run's."""
+        return self.folder / "report.html"
+
     def record(self, family: str, fingerprint: str, schema: pl.Schema, key: Sequence[str]) -> Record:
         """The rows of `family`, such as "scores", that the maker with this fingerprint produced."""
         folder = self.folder / family / fingerprint
         if folder not in self._records:
             self._records[folder] = Record(folder, schema, key, self._set_aside)
         return self._records[folder]
+
+    @property
+    def records_in_use(self) -> list[str]:
+        """As family/fingerprint."""
+        return sorted(folder.relative_to(self.folder).as_posix() for folder in self._records)
+
+    def is_busy(self) -> bool:
+        try:
+            with FileLock(self.folder / "lock", blocking=False):
+                return False
+        except Timeout:
+            return True
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -81,10 +101,14 @@ class Store:
             )
 
     def _remove_drafts(self) -> None:
-        for pattern in (f".*{UNFINISHED}*", f"*/*/.*{UNFINISHED}"):
-            for draft in self.folder.glob(pattern):
-                if draft.is_file():
-                    draft.unlink(missing_ok=True)
+        for draft in self.folder.glob(f".*{UNFINISHED}*"):
+            with suppress(OSError):
+                draft.unlink()
+        for draft in self.folder.glob(f"*/*/.*{UNFINISHED}"):
+            with suppress(OSError):
+                # People's labels are saved without the lock, so a young draft may be in use.
+                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                    draft.unlink()
 
     def _set_aside(self, shard: Path) -> None:
         kept = shard.with_suffix(".damaged")

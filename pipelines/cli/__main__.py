@@ -1,0 +1,5 @@
+"""For `python -m pipelines.cli`."""
+
+from pipelines.cli.main import main
+
+raise SystemExit(main())

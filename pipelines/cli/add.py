@@ -1,0 +1,61 @@
+"""pmdc add"""
+
+import glob
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pipelines.cli.options import ConfigOption, JsonOption, config_path, out, print_json
+from pmdc.errors import InputError
+
+
+def command(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="What the rankings will call it.")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A checkpoint's folder, a pattern or a hub name.")
+    ],
+    kind: Annotated[str, typer.Option(help="The kind of reward model.")] = "classifier",
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A further key. May be repeated.")
+    ] = None,
+    config_file: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Enter a reward model in the config, keeping its comments."""
+    from pmdc.config.editing import save_config, with_model
+
+    path = config_path(config_file)
+    location = model if kind == "recorded" else _as_seen_from(path.absolute().parent, model)
+    entry = {"kind": kind, "model": location, **dict(map(_setting, settings or ()))}
+    text, config = with_model(path, name, entry)
+    folder = Path(getattr(config.reward_models.get(name), "model", None) or "")
+    if folder.is_absolute() and kind != "recorded" and not folder.is_dir():
+        raise InputError(
+            f"There is no folder {folder}. Name the one that save_pretrained wrote, or a hub model."
+        )
+    save_config(path, text)
+    if as_json:
+        return print_json({"name": name, "entry": entry})
+    return out.print(f"Entered {name} in {path}. `pmdc run` scores it and ranks again.", soft_wrap=True)
+
+
+def _as_seen_from(folder: Path, model: str) -> str:
+    """A path that was typed relative to the working directory is written relative to the config."""
+    typed = Path(model)
+    if typed.is_absolute() or not (typed.exists() or (glob.has_magic(model) and typed.parent.is_dir())):
+        return model
+    return os.path.relpath(typed.parent.resolve() / typed.name, folder.resolve())
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    from ruamel.yaml import YAML, YAMLError
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text}: write it as KEY=VALUE, such as dtype=float32.")
+    try:
+        return key, YAML(typ="safe", pure=True).load(value)
+    except YAMLError:
+        return key, value

@@ -1,0 +1,45 @@
+"""pmdc init"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pipelines.cli.options import JsonOption, out, print_json
+from pipelines.home import HOME, SETTINGS, WORKSPACE, starter_file
+from pmdc.errors import InputError
+from pmdc.store.files import write_bytes
+
+
+class Preset(StrEnum):
+    starter = "starter"
+    gpu = "gpu"
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", show_default=False)] = Path(),
+    preset: Annotated[
+        Preset, typer.Option(help="starter: small stand-in models for any CPU. gpu: published reward models.")
+    ] = Preset.starter,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a tournament to start from. Overwrites nothing."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder.")
+    sources = {
+        "tournament.yaml": f"{preset}.yaml",
+        "prompts.jsonl": "prompts.jsonl",
+        WORKSPACE: WORKSPACE,
+        f"{HOME}/{SETTINGS}": SETTINGS,
+    }
+    kept = [name for name in sources if (folder / name).exists() or (folder / name).is_symlink()]
+    written = [name for name in sources if name not in kept]
+    for name in written:
+        write_bytes(folder / name, starter_file(sources[name]))
+    if as_json:
+        return print_json({"written": written, "kept": kept})
+    for name in sources:
+        out.print(f"{'Kept your' if name in kept else 'Wrote'} {folder / name}", soft_wrap=True)
+    steps = "`pmdc run`" if preset == Preset.starter else "put in your prompts and judge, then `pmdc plan`"
+    return out.print(f"Next{'' if folder == Path() else f', in {folder}'}: {steps}.", soft_wrap=True)

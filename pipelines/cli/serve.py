@@ -1,0 +1,39 @@
+"""pmdc serve"""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from pipelines.cli.options import ConfigOption, JsonOption, out, print_json, read_config
+
+logger = logging.getLogger(__name__)
+
+
+def command(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. The UI has no password.")
+    ] = "127.0.0.1",
+    config_file: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the Dagster UI, the nightly schedule and the sensor for new models."""
+    from pipelines.opening import look_at
+    from pipelines.serving import serve
+
+    config = read_config(config_file)
+    if config.has_tournament:
+        look_at(config).check_inputs()
+    if host not in ("127.0.0.1", "localhost", "::1"):
+        logger.warning("Anyone who can reach %s can read your prompts and start runs.", host)
+
+    def announce(url: str) -> None:
+        if as_json:
+            print_json({"url": url})
+        else:
+            out.print(f"The UI is at {url}. Stop it with Ctrl-C.")
+        sys.stdout.flush()
+
+    serve(config, host, port, announce)

@@ -1,0 +1,41 @@
+"""The assets and jobs that a config stands for."""
+
+import dagster as dg
+
+from assets import common
+from assets.candidates import candidates_asset
+from assets.pool import pool_asset
+from assets.publishing import database_asset, report_asset
+from assets.ranking import ranking_asset
+from assets.scores import scores_asset
+from assets.selection import contested_pairs_asset
+from assets.verdicts import verdicts_asset
+from pipelines.resources import resources_for
+from pmdc.tournament.inputs import check_roster
+from pmdc.tournament.tournament import Tournament
+
+TOURNAMENT_JOB = "tournament"
+
+
+def build_graph(planned: Tournament) -> dg.Definitions:
+    """`planned` supplies each asset's version. Ray supplies the parallelism, so steps share one process."""
+    config = planned.config
+    check_roster(config)
+    assets = [
+        pool_asset(planned),
+        *(candidates_asset(planned, name) for name in config.candidates),
+        *(scores_asset(planned, name) for name in config.reward_models),
+        contested_pairs_asset(planned),
+        verdicts_asset(planned),
+        ranking_asset(planned),
+        database_asset(planned),
+        report_asset(planned),
+    ]
+    job = dg.define_asset_job(
+        TOURNAMENT_JOB,
+        dg.AssetSelection.assets(common.REPORT).upstream(),
+        description="Brings the tournament up to date, computing only what the store lacks.",
+    )
+    return dg.Definitions(
+        assets, jobs=[job], resources=resources_for(config), executor=dg.in_process_executor
+    )

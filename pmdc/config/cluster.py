@@ -1,0 +1,10 @@
+"""The `ray` section of the config."""
+
+from pydantic import Field
+
+from pmdc.config.base import Section
+
+
+class RayConfig(Section):
+    address: str | None = None  # None: a private session on this machine
+    wait_seconds: float = Field(default=60, gt=0)  # for room on the cluster

@@ -1,0 +1,48 @@
+"""The `nightly` and `webhook` sections of the config."""
+
+from datetime import datetime
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import Field, field_validator, model_validator
+
+from pmdc.config.base import Section
+
+
+class NightlyConfig(Section):
+    cron: str = "0 2 * * *"
+    timezone: str = "UTC"
+    prompts: int | None = Field(default=None, ge=1)  # drawn each night; None: the whole pool
+    window: int = Field(default=1, ge=1)  # nights whose draws are played together
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        try:
+            if len(cron.split()) != 5:
+                raise CronSimError("it needs five fields")
+            CronSim(cron, datetime.now())
+        except CronSimError as error:
+            raise ValueError(f'{str(error).lower()}. For 02:00 every night, write "0 2 * * *"') from None
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"there is no time zone '{name}'. Write one such as Europe/Paris") from None
+        return name
+
+
+class WebhookConfig(Section):
+    url: str | None = Field(default=None, pattern=r"^https?://")
+    url_env: str | None = None  # for a URL that is itself a secret
+
+    @model_validator(mode="after")
+    def _has_one_url(self) -> Self:
+        if (self.url is None) == (self.url_env is None):
+            raise ValueError("give either `url`, or `url_env`, the environment variable that holds it")
+        return self

@@ -1,0 +1,75 @@
+"""The whole of `tournament.yaml`. Each section's keys are defined beside the code that reads them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, model_validator
+
+from pmdc.backends.meter import Cap
+from pmdc.config.base import ConfigPath, Section
+from pmdc.config.cluster import RayConfig
+from pmdc.config.nightly import NightlyConfig, WebhookConfig
+from pmdc.diagnostics.settings import DiagnosticsConfig
+from pmdc.estimation.settings import EstimateConfig
+from pmdc.generation.kinds import AnySource
+from pmdc.oracles.kinds import AnyOracle
+from pmdc.pool.prompts import PoolSource
+from pmdc.ranking.benchmark import BenchmarkSource
+from pmdc.ranking.settings import RankingConfig
+from pmdc.scoring.kinds import AnyRewardModel
+from pmdc.selection.settings import SelectionConfig
+from pmdc.transfer.settings import TransferConfig
+
+_LONGEST_NAME = 200
+
+
+def _usable_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+        raise ValueError(f"a name is one line of 1 to {_LONGEST_NAME} printable characters. Rename it")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_usable_name)]
+
+
+class PoolConfig(Section):
+    sources: tuple[PoolSource, ...] = ()
+
+
+class Config(Section):
+    """Only a tournament needs a pool, candidates, reward models and an oracle; `pmdc transfer` does not."""
+
+    store: ConfigPath = Field(default=Path(".pmdc"), validate_default=True)
+    seed: int = Field(default=0, ge=0, strict=True)
+    pool: PoolConfig = PoolConfig()
+    candidates: dict[Name, AnySource] = Field(default_factory=dict)
+    reward_models: dict[Name, AnyRewardModel] = Field(default_factory=dict)
+    selection: SelectionConfig = SelectionConfig()
+    estimate: EstimateConfig = EstimateConfig()
+    ranking: RankingConfig = RankingConfig()
+    benchmark: BenchmarkSource | None = None
+    oracle: AnyOracle | None = None
+    cap: Cap = Cap()
+    ray: RayConfig = RayConfig()
+    nightly: NightlyConfig = NightlyConfig()
+    webhook: WebhookConfig | None = None
+    diagnostics: DiagnosticsConfig | None = None
+    transfer: TransferConfig | None = None
+
+    _file: Path = Path("tournament.yaml")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections_take_their_defaults(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        given = {key: keys for key, keys in value.items() if keys is not None or key not in cls.model_fields}
+        return {"diagnostics": {}} | given if "diagnostics" in value else given
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def has_tournament(self) -> bool:
+        return bool(self.pool.sources or self.candidates or self.reward_models or not self.transfer)

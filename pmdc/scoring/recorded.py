@@ -1,0 +1,57 @@
+"""Scores that were computed elsewhere and saved in a file."""
+
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from pmdc.digests import digest, digest_bytes
+from pmdc.errors import InputError, ModelError
+from pmdc.pool.files import FileSource, read_scores
+from pmdc.pool.joining import adopt_ids, adopt_prompt_ids
+from pmdc.scoring.base import RewardModel, RewardModelSpec
+from pmdc.store.memo import Memo
+from pmdc.store.record import Record
+from pmdc.store.store import Store
+from pmdc.tables.table import quoted
+
+_IDS = ["prompt_id", "response_id"]
+_IMPORTED = pl.Schema({"prompt_id": pl.String, "response_id": pl.String, "score": pl.Float64})
+
+
+class RecordedSpec(FileSource, RewardModelSpec):
+    kind: str = "recorded"
+    model: str | None = None  # its name in the file
+
+    @cached_property
+    def _scores(self) -> pl.DataFrame:
+        return read_scores(self, self.model)
+
+    def fingerprint(self, memo: Memo) -> str:
+        """Of this model's rows alone, so that another model joining the file changes nothing."""
+
+        def digest_rows() -> str:
+            return digest_bytes(self._scores.select(*_IMPORTED).sort(_IDS).write_csv().encode())
+
+        return memo.remember((self.kind, self.content_digest(memo), self.model), digest_rows)
+
+    def load(self) -> RewardModel:
+        raise ModelError(f"Its scores are read from {self.origin}, so it cannot score other texts.")
+
+    def check(self, prompts: pl.DataFrame) -> None:
+        ids = self._scores.unique("prompt_id", maintain_order=True)
+        if adopt_prompt_ids(ids, prompts).join(prompts, on="prompt_id", how="semi").is_empty():
+            raise InputError(
+                f"{self.origin}: none of its scores is for a prompt of the pool. Its first prompt id is "
+                f"{quoted(ids['prompt_id'][0])}, and the pool's is {quoted(prompts['prompt_id'][0])}. "
+                "Give both files the same `prompt_id` values."
+            )
+
+    def look_up(self, prompts: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
+        """prompt_id, response_id and score for each of `responses`; null where the file has none."""
+        scores = adopt_ids(self._scores, prompts, responses)
+        return responses.select(_IDS).join(scores, on=_IDS, how="left", maintain_order="left")
+
+    def imports(self, store: Store) -> Record:
+        origin = digest(self.kind, Path(self.origin).name, self.model)
+        return store.record("imports", origin, _IMPORTED, _IMPORTED.names())

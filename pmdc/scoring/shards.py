@@ -1,0 +1,88 @@
+"""The rows that a model is to score, their keys in the store, and their division into shards."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from functools import cache
+
+import polars as pl
+
+from pmdc.digests import digest
+from pmdc.prompts import Prompt
+
+_SAMPLE_PROMPTS = 8
+_SAMPLE_ROWS = 32
+
+
+@dataclass(frozen=True)
+class Batch:
+    keys: list[str]
+    prompts: list[Prompt]
+    responses: list[str]
+
+
+@dataclass(frozen=True)
+class Rows:
+    frame: pl.DataFrame  # key, prompt (a number) and response
+    prompt_at: Callable[[int], Prompt]
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def keys(self) -> pl.Series:
+        return self.frame["key"]
+
+    def without(self, stored: pl.DataFrame) -> "Rows":
+        """Each key that `stored` lacks, once."""
+        missing = self.frame.join(stored, on="key", how="anti", maintain_order="left")
+        return Rows(missing.unique("key", keep="first", maintain_order=True), self.prompt_at)
+
+    def batches(self, size: int) -> list[Batch]:
+        """A prompt's responses stay together, to share its forward pass. Like lengths do too, longest first."""
+        prompts = (
+            self.frame.group_by("prompt", maintain_order=True)
+            .agg(rows=pl.len(), longest=pl.col("response").str.len_bytes().max())
+            .sort("longest", descending=True, maintain_order=True)
+            .select("prompt", shard=(pl.col("rows").cum_sum() - pl.col("rows")) // size)
+        )
+        rows = prompts.join(self.frame, on="prompt", maintain_order="left_right")
+        return [self._batch(shard) for shard in rows.partition_by("shard")]
+
+    def sample(self) -> Batch:
+        """The responses to a few prompts from all over the pool."""
+        prompts = self.frame["prompt"].unique(maintain_order=True)
+        chosen = prompts.gather_every(max(len(prompts) // _SAMPLE_PROMPTS, 1)).head(_SAMPLE_PROMPTS)
+        return self._batch(self.frame.filter(pl.col("prompt").is_in(chosen.implode())).head(_SAMPLE_ROWS))
+
+    def _batch(self, rows: pl.DataFrame) -> Batch:
+        prompts = [self.prompt_at(number) for number in rows["prompt"]]
+        return Batch(rows["key"].to_list(), prompts, rows["response"].to_list())
+
+
+def rows_of_pool(prompts: pl.DataFrame, responses: pl.DataFrame, reads_reference: bool) -> Rows:
+    prompt_at = cache(lambda number: Prompt.from_row(prompts.row(number, named=True)))
+    numbers = prompts.select("prompt_id").with_row_index("prompt")
+    frame = responses.join(numbers, on="prompt_id", maintain_order="left")
+    return _keyed(Rows(frame.select("prompt", "response", key="text_key"), prompt_at), reads_reference)
+
+
+def rows_of_texts(prompts: Sequence[Prompt], responses: Sequence[str], reads_reference: bool) -> Rows:
+    first_with: dict[tuple[object, ...], int] = {}
+    rows = []
+    for number, (prompt, response) in enumerate(zip(prompts, responses, strict=True)):
+        prompt_key = digest(prompt.messages)
+        first = first_with.setdefault((prompt_key, prompt.reference, prompt.criteria), number)
+        rows.append((first, response, digest(prompt_key, response)))
+    frame = pl.DataFrame(rows, {"prompt": pl.UInt32, "response": pl.String, "key": pl.String}, orient="row")
+    return _keyed(Rows(frame, prompts.__getitem__), reads_reference)
+
+
+def _keyed(rows: Rows, reads_reference: bool) -> Rows:
+    if not reads_reference:
+        return rows
+    prompts = map(rows.prompt_at, rows.frame["prompt"])
+    keys = [
+        digest(key, prompt.reference, [astuple(criterion) for criterion in prompt.criteria])
+        for key, prompt in zip(rows.keys, prompts, strict=True)
+    ]
+    return Rows(rows.frame.with_columns(key=pl.Series(keys, dtype=pl.String)), rows.prompt_at)

@@ -1,0 +1,201 @@
+"""Scores responses with one reward model, computing only what the store lacks."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pmdc.compute import Placement, Workers
+from pmdc.errors import ModelError, PmdcError
+from pmdc.panel import Floats
+from pmdc.progress import progress
+from pmdc.prompts import Prompt
+from pmdc.scoring.base import Preflight, RewardModel, RewardModelSpec, Score
+from pmdc.scoring.recorded import RecordedSpec
+from pmdc.scoring.shards import Batch, Rows, rows_of_pool, rows_of_texts
+from pmdc.services import Services
+from pmdc.store.record import Record
+
+_STORED = pl.Schema(
+    {
+        "key": pl.String,
+        "score": pl.Float64,
+        "problem": pl.String,
+        "tokens": pl.Int32,
+        "truncated_key": pl.String,
+    }
+)
+_SHARDS_OF_A_SMALL_JOB = 16  # so that it too spreads over replicas, and shows progress
+_FEWEST_ROWS = 32
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Scored:
+    values: Floats  # in the order of the responses; NaN where there is no score
+    new: int  # computed or imported by this call
+    preflight: Preflight = field(default_factory=Preflight)
+    truncated: int = 0
+    postponed: int = 0  # rows that the next run will try again
+    problem: str | None = None  # of one row that has no score
+
+    @property
+    def unscorable(self) -> int:
+        return int(np.isnan(self.values).sum())
+
+
+class Contestant:
+    def __init__(self, name: str, spec: RewardModelSpec, services: Services) -> None:
+        self.name = name
+        self.spec = spec
+        self._services = services
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.spec.fingerprint(self._services.store.memo)
+
+    @property
+    def known_fingerprint(self) -> str | None:
+        """None while the model's files are missing, unfinished or unreadable."""
+        try:
+            return self.fingerprint
+        except PmdcError:
+            return None
+
+    def score(self, prompts: pl.DataFrame, responses: pl.DataFrame) -> Scored:
+        if isinstance(self.spec, RecordedSpec):
+            found = self.spec.look_up(prompts, responses)
+            new = self.spec.imports(self._services.store).append_new(found.drop_nulls("score"))
+            return _recorded(found, new, self.spec)
+        return self.score_rows(rows_of_pool(prompts, responses, self.spec.reads_reference), recheck=True)
+
+    def stored(self, prompts: pl.DataFrame, responses: pl.DataFrame) -> tuple[Scored, Rows | None]:
+        """The scores at hand, with `new` as a run would count it, and the rows left to compute."""
+        if isinstance(self.spec, RecordedSpec):
+            found = self.spec.look_up(prompts, responses)
+            new = self.spec.imports(self._services.store).lacking(found.drop_nulls("score"))
+            return _recorded(found, new.height, self.spec), None
+        rows = rows_of_pool(prompts, responses, self.spec.reads_reference)
+        stored = self._read(rows)
+        missing = rows.without(stored)
+        return _aligned(rows, stored, len(missing), self._last_preflight() or Preflight()), missing
+
+    def score_rows(self, rows: Rows, *, recheck: bool) -> Scored:
+        """With `recheck`, a model that has to be loaded is tried again: it may be on another device now."""
+        stored, preflight = self._read(rows), self._last_preflight()
+        missing = rows.without(stored)
+        if not len(missing) and (preflight or not len(rows)):
+            return _aligned(rows, stored, 0, preflight or Preflight())
+        parts, postponed = [stored], []
+        with self.spec.open(self.name, self._services) as workers:
+            if recheck or not preflight:
+                preflight = self._try(workers, rows, preflight)
+            with progress(f"Scoring {self.name}", len(missing)) as advance:
+                for batch, scores in workers.map(_score, missing.batches(self._shard_size(len(missing)))):
+                    parts.append(_frame(batch, scores))
+                    self._record.append(parts[-1])
+                    postponed += [score.problem for score in scores if score.retry]
+                    advance(len(scores))
+        return _aligned(rows, pl.concat(parts), len(missing) - len(postponed), preflight, postponed)
+
+    def preflight(self, rows: Rows) -> Preflight:
+        """Loads the model and tries it on a few of `rows`. Stores nothing."""
+        with self.spec.open(self.name, self._services) as workers:
+            return _preflight(workers, rows)
+
+    @property
+    def _record(self) -> Record:
+        return self._services.store.record("scores", self.fingerprint, _STORED, ["key"])
+
+    def _read(self, rows: Rows) -> pl.DataFrame:
+        return self._record.read(pl.col("key").is_in(rows.keys.implode()))
+
+    def _last_preflight(self) -> Preflight | None:
+        about = self._record.read_about()
+        return Preflight(about["noise"], about["facts"]) if about else None
+
+    def _try(self, workers: Workers[RewardModel], rows: Rows, earlier: Preflight | None) -> Preflight:
+        preflight = _preflight(workers, rows)
+        if earlier:
+            preflight = Preflight(max(preflight.noise, earlier.noise), preflight.facts)
+        elif preflight.facts:
+            logger.info("Preflight of %s\n%s", self.name, describe_facts(preflight.facts))
+        self._record.write_about(asdict(preflight))
+        return preflight
+
+    def _shard_size(self, rows: int) -> int:
+        if not isinstance(self.spec, Placement):
+            return self.spec.rows_per_shard
+        return min(self.spec.rows_per_shard, max(rows // _SHARDS_OF_A_SMALL_JOB, _FEWEST_ROWS))
+
+
+def score_texts(
+    name: str, spec: RewardModelSpec, prompts: Sequence[Prompt], responses: Sequence[str], services: Services
+) -> Floats:
+    """Any texts, through the tournament's own cache. NaN where a row cannot be scored."""
+    if isinstance(spec, RecordedSpec):
+        spec.load()
+    rows = rows_of_texts(prompts, responses, spec.reads_reference)
+    return Contestant(name, spec, services).score_rows(rows, recheck=False).values
+
+
+def check_usable(scored: Scored) -> None:
+    values = scored.values[~np.isnan(scored.values)]
+    if not len(values):
+        raise ModelError(f"It scored none of the {len(scored.values):,} responses: {scored.problem}.")
+    if np.ptp(values) <= scored.preflight.noise:
+        raise ModelError(
+            f"Its scores are constant: all {len(values):,} responses get {values[0]:g}. "
+            "Check that it reads the response and that its raw output is used (`pmdc check`)."
+        )
+
+
+def describe_facts(facts: dict[str, Any]) -> str:
+    width = max(map(len, facts), default=0)
+    return "\n".join(f"  {name:<{width}}  {value}" for name, value in facts.items())
+
+
+def _preflight(workers: Workers[RewardModel], rows: Rows) -> Preflight:
+    sample = rows.sample()
+    return workers.call(lambda model: model.preflight(sample.prompts, sample.responses))
+
+
+def _score(model: RewardModel, batch: Batch) -> list[Score]:
+    return model.score_rows(batch.prompts, batch.responses)
+
+
+def _frame(batch: Batch, scores: Sequence[Score]) -> pl.DataFrame:
+    rows = [
+        (key, score.value, score.problem, score.tokens, score.truncated_key)
+        for key, score in zip(batch.keys, scores, strict=True)
+        if not score.retry
+    ]
+    return pl.DataFrame(rows, _STORED, orient="row")
+
+
+def _aligned(
+    rows: Rows, stored: pl.DataFrame, new: int, preflight: Preflight, postponed: Sequence[str | None] = ()
+) -> Scored:
+    found = rows.frame.select("key", "prompt").join(stored, on="key", how="left", maintain_order="left")
+    truncated = found["truncated_key"].count()
+    if truncated:
+        # Responses that the model saw as one text get one score, whichever batch each fell in.
+        seen = pl.coalesce("truncated_key", "key")
+        found = found.with_columns(pl.col("score").first().over("prompt", seen))
+    problems = [*postponed, *found["problem"].drop_nulls().head(1)]
+    values = found["score"].to_numpy()
+    return Scored(values, new, preflight, truncated, len(postponed), next(iter(problems), None))
+
+
+def _recorded(found: pl.DataFrame, new: int, spec: RecordedSpec) -> Scored:
+    lacking = found.filter(pl.col("score").is_null())
+    problem = None
+    if lacking.height:
+        prompt_id, response_id, *_ = lacking.row(0)
+        problem = f"{spec.origin} has no score for response '{response_id}' of prompt '{prompt_id}'"
+    return Scored(found["score"].to_numpy(), new, problem=problem)

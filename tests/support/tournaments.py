@@ -1,0 +1,130 @@
+"""A small tournament of recorded models in a folder, and the `pmdc` command run on it."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from ruamel.yaml import YAML
+
+from pipelines.cli.main import main
+from pmdc.store.database import query, reading
+
+PMDC = [sys.executable, "-m", "pipelines.cli"]
+NOISE = {"good": 0.3, "fair": 1.0, "poor": 4.0, "late": 0.6}
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def pmdc(*arguments):
+    """In this process, which is quick. Use `Folder.spawn` for anything that starts Ray or is killed."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(argument) for argument in arguments])
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def recorded(model):
+    return {"kind": "recorded", "path": "scores.parquet", "model": model}
+
+
+def write_tables(folder, prompts=30, responses=4):
+    """Each model's score is the response's quality plus its NOISE. More prompts leave the earlier ones as they are."""
+    rows = []
+    for p in range(prompts):
+        random = np.random.default_rng(p)
+        for r in range(responses):
+            quality = random.normal()
+            text = f"Answer {r} to question {p}." + " More." * int(random.integers(6))
+            scores = {model: quality + noise * random.normal() for model, noise in NOISE.items()}
+            rows.append(
+                {
+                    "prompt_id": f"p{p:03d}",
+                    "response_id": f"r{r}",
+                    "response": text,
+                    "quality": quality,
+                    **scores,
+                }
+            )
+    table, ids = pl.DataFrame(rows), ["prompt_id", "response_id"]
+    pool = [
+        {"prompt_id": f"p{p:03d}", "prompt": f"Question {p}?", "domain": ("chat", "code", "maths")[p % 3]}
+        for p in range(prompts)
+    ]
+    pl.DataFrame(pool).write_ndjson(folder / "prompts.jsonl")
+    table.select(*ids, "response").write_parquet(folder / "responses.parquet")
+    table.select(*ids, "quality").write_parquet(folder / "labels.parquet")
+    table.unpivot(list(NOISE), index=ids, variable_name="model", value_name="score").write_parquet(
+        folder / "scores.parquet"
+    )
+
+
+class Folder:
+    def __init__(self, path, prompts=30, **sections):
+        self.path = Path(path)
+        self.path.mkdir(parents=True, exist_ok=True)
+        self.config_file = self.path / "tournament.yaml"
+        self.store = self.path / ".pmdc"
+        self.config = {
+            "pool": {"sources": [{"path": "prompts.jsonl"}]},
+            "candidates": {"rollouts": {"kind": "file", "path": "responses.parquet"}},
+            "reward_models": {model: recorded(model) for model in ("good", "fair", "poor")},
+            "selection": {"k": 8},
+            "ranking": {"resamples": 100},
+            "oracle": {"kind": "labels", "path": "labels.parquet"},
+        }
+        write_tables(self.path, prompts)
+        self.configure(**sections)
+
+    def configure(self, **sections):
+        self.config |= sections
+        YAML().dump(json.loads(json.dumps(self.config, default=str)), self.config_file)
+
+    def enter(self, **models):
+        """None removes a model."""
+        roster = self.config["reward_models"] | models
+        self.configure(reward_models={name: entry for name, entry in roster.items() if entry})
+
+    def pmdc(self, *arguments):
+        return pmdc(*arguments, "-c", self.config_file)
+
+    def run(self, *arguments, status=0):
+        """The JSON of `pmdc run`."""
+        outcome = self.pmdc("run", "--json", *arguments)
+        assert outcome.status == status, outcome.err
+        return outcome.json
+
+    def start(self, *arguments, **options):
+        pipes = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "start_new_session": True,
+        }
+        return subprocess.Popen([*PMDC, *map(str, arguments), "-c", str(self.config_file)], **pipes | options)
+
+    def spawn(self, *arguments, timeout=300, **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                out, err = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        return Outcome(process.returncode, out, err)
+
+    def sql(self, statement, *parameters):
+        with reading(self.store / "tournament.duckdb") as connection:
+            return query(connection, statement, parameters)
