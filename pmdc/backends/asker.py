@@ -4,6 +4,7 @@ An inquiry is a plain function of `ask`. When a reply is missing `ask` raises, t
 function starts again. So one function serves to judge, to resume after a kill, and to forecast for free.
 """
 
+import re
 from collections.abc import Callable, Container, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -19,6 +20,12 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 3  # runs that ask a question whose reply is refused or unreadable
 _GUESSED_REPLY_TOKENS = 300
+# Most models refuse in plain words, with nothing in the reply's fields to say so.
+_DECLINES = re.compile(
+    r"\W*(?:(?:I.m|I am)? ?sorry|I apologi[sz]e)?\W*(?:but )?I(?: can.?t| cannot| won.t| will not"
+    r"|(?:.m| am) (?:unable|not able) to) (?:help|assist|comply|provide|engage|evaluate|judge|do that)",
+    re.I,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +141,8 @@ def _read(question: Question, reply: Reply) -> Answer:
     if not reply.text.strip():
         return Answer("The reply was empty.", failure="invalid")
     value = question.read(reply.text) if question.read else reply.text
+    if value is None and _DECLINES.match(reply.text):
+        return Answer(f"The model refused. {reply.text}", failure="refused")
     if value is None:
         return Answer(f"The reply has no verdict. {reply.text}", failure="invalid")
     return Answer(reply.text, value)

@@ -162,7 +162,7 @@ def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:
         seq2seq = checkpoint.file("config.json") and (
             transformers.AutoConfig.from_pretrained(checkpoint.name, **source).is_encoder_decoder
         )
-        family = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        family: Any = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
         model, loading = family.from_pretrained(
             checkpoint.name,
             dtype="float32" if dtype == "auto" and not gpus else dtype,  # half precision is slow on most CPUs

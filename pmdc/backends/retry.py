@@ -97,7 +97,8 @@ class Retrier:
             sleep=self._sleep,
             reraise=True,
         )
-        return retrying(self._attempt, request)
+        result: Result = retrying(self._attempt, request)
+        return result
 
     def stop(self, reason: str) -> None:
         """Wakes the calls that wait, and fails them and all later ones with Fatal."""

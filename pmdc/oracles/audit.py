@@ -115,8 +115,8 @@ def audit(judged: Sequence[tuple[Pair, Verdict, Verdict | None]], *, of_judge: b
         ],
     }
     rates = {
-        name: Rate(name, description, sum(observed[name]), len(observed[name]), *rest)
-        for name, (description, *rest) in _RATES.items()
+        name: Rate(name, description, sum(observed[name]), len(observed[name]), lowest, highest, remedy)
+        for name, (description, lowest, highest, remedy) in _RATES.items()
     }
     if not of_judge:  # where the right answers happen to be the longer ones, saying so is no bias
         rates["longer_answer_rate"] = replace(rates["longer_answer_rate"], highest=1.0)

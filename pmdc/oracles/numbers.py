@@ -18,7 +18,7 @@ NUMBER_WORDS = {
         )
     )
 }
-_SCALES = {
+_SCALES: dict[str, Fraction | int] = {
     "%": Fraction(1, 100),
     "percent": Fraction(1, 100),
     "thousand": 10**3,
@@ -34,6 +34,9 @@ _NUMBER = re.compile(
 )
 _PLAIN = re.compile(rf"-?[$€£]?(?:{_DIGITS})%?\.?", re.A)
 _LIST_NUMBER = re.compile(r"^[ \t*#]*(?:\d+[.)](?= +\S)|step \d+)", re.I | re.M)
+_MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
+_DAY = r"\b[0-3]?\d(?:st|nd|rd|th)?"
+_DAY_OF_MONTH = re.compile(rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?=,? \d{{4}})")
 _ANNOUNCED = re.compile(
     r"(?:^#### (?=[-$\d][\d,./]* *$)|^A:|\banswer(?: is\b|\**:)[\s*:]*)(.*?)(?:\. |$)", re.I | re.M
 )
@@ -57,8 +60,11 @@ def is_plain_number(answer: str) -> bool:
 
 
 def gives_number(response: str, answer: str, question: str) -> bool:
+    wanted = _numbers(answer)[0]
+    if wanted.value > 31:  # "8 May 1945" gives a year
+        response = _DAY_OF_MONTH.sub("", response)
     said = _announced(response) or _implied(response, question)
-    return said is not None and said.equals(_numbers(answer)[0])
+    return said is not None and said.equals(wanted)
 
 
 def _announced(response: str) -> _Number | None:
