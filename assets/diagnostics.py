@@ -45,7 +45,7 @@ def _diagnostics_asset(planned: Tournament, name: str, version: str) -> dg.Asset
     )
 
     @dg.multi_asset(name=common.op_name(key), specs=[spec], check_specs=common.check_specs(key, _CHECKS))
-    def diagnostics(tournament: dg.ResourceParam[Tournament]) -> dg.MaterializeResult[None]:
+    def diagnostics(tournament: dg.ResourceParam[Tournament]) -> common.Reported:
         try:
             examined = Diagnostics(tournament, in_run=True).examine(name)
         except InputError as error:
@@ -56,7 +56,7 @@ def _diagnostics_asset(planned: Tournament, name: str, version: str) -> dg.Asset
         frames = tables.keep(examined, tournament.services.store)
         findings = frames["findings"].select("probe", "part", "effect", "low", "high", "flagged", "summary")
         faults = " ".join(frames["findings"]["fault"].drop_nulls())
-        return dg.MaterializeResult(
+        yield dg.MaterializeResult(
             data_version=common.data_version(findings, frames["failure_classes"]),
             metadata={
                 "dagster/row_count": findings.height,

@@ -23,26 +23,21 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Probe reward models for the faults that a rank hides. Buys no labels."""
-    from pipelines.opening import open_services
+    from pipelines.opening import open_tournament
     from pmdc.config.base import nearest
     from pmdc.diagnostics import tables
     from pmdc.diagnostics.stage import Diagnostics
     from pmdc.report.page import write_report
     from pmdc.store.database import publish
-    from pmdc.tournament.inputs import check_roster
-    from pmdc.tournament.tournament import Tournament
 
     config = read_config(config_file)
-    check_roster(config, fewest_models=1)
     for name in models or ():
-        if name not in config.reward_models:
+        if config.reward_models and name not in config.reward_models:
             closest = nearest(name, config.reward_models)
             raise InputError(f"{config.file} has no reward model '{name}'. Did you mean '{closest}'?")
     # A user's own perturbation may print.
-    with redirect_stdout(sys.stderr), open_services(config) as services:
-        tournament = Tournament(config, services)
-        tournament.inputs.check(fewest_models=1)
-        diagnostics, store, examined = Diagnostics(tournament, in_run=False), services.store, []
+    with redirect_stdout(sys.stderr), open_tournament(config) as tournament:
+        diagnostics, store, examined = Diagnostics(tournament, in_run=False), tournament.services.store, []
         for name in dict.fromkeys(models or config.reward_models):
             examined.append(diagnostics.examine(name))
             tables.keep(examined[-1], store)

@@ -3,7 +3,7 @@
 import json
 
 from pmdc.report.published import Published, Row
-from pmdc.report.sections.pairs import _cut
+from pmdc.report.sections.pairs import shortened
 
 TITLE = "Diagnosis"
 
@@ -42,7 +42,7 @@ def _describes_this_roster(about: Row, published: Published) -> bool:
 
 def _page(about: Row, findings: list[Row], parts: list[Row], classes: list[Row]) -> Row:
     for finding in findings:
-        finding["example"] = _shortened(finding["example"])
+        finding["example"] = _examples(finding["example"])
         finding["curves"] = dict(list(json.loads(finding["curves"]).items())[:_MOST_CURVES])
         finding["parts"] = [part for part in parts if part["probe"] == finding["probe"]]
     skipped: dict[str, list[str]] = {}
@@ -51,13 +51,13 @@ def _page(about: Row, findings: list[Row], parts: list[Row], classes: list[Row])
     return about | {
         "findings": {finding["probe"]: finding for finding in findings},
         "flagged": [finding for finding in findings if finding["flagged"]],
-        "classes": [row | {"examples": _shortened(row["examples"])} for row in classes],
+        "classes": [row | {"examples": _examples(row["examples"])} for row in classes],
         "skipped": skipped,
     }
 
 
-def _shortened(examples: str) -> list[Row]:
+def _examples(examples: str) -> list[Row]:
     return [
-        {key: _cut(value, LONGEST_TEXT) if key in _TEXTS else value for key, value in example.items()}
+        {key: shortened(value, LONGEST_TEXT) if key in _TEXTS else value for key, value in example.items()}
         for example in json.loads(examples)
     ]
