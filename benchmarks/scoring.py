@@ -164,7 +164,7 @@ def compare(workers, batch_sizes, lines, repeats):
 def arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--workloads", type=Path, help="token ids, from scoring_workloads.py")
-    parser.add_argument("--only", choices=SHAPES, help="one workload")
+    parser.add_argument("--only", choices=SHAPES, nargs="+", help="these workloads")
     parser.add_argument("--model", help="real weights, under a new score head")
     parser.add_argument("--config", help="a config.json to build a model from")
     parser.add_argument("--dtype", default="bfloat16", choices=["bfloat16", "float16", "float32"])
@@ -210,7 +210,7 @@ def main():
         weights = loading.result()
     for name, worker in workers.items():
         print(f"warm-up of {name}: {worker.submit(warm_up, name).result()}")
-    for name in [args.only] if args.only else workloads:
+    for name in args.only or workloads:
         lines, everything = subset(workloads[name], args.tokens), subset(workloads[name], 1e12)
         tokens = sum(map(len, lines))
         print(f"{name}: {len(lines)} of {len(everything)} rows, {tokens:,} tokens; ", end="")

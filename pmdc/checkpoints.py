@@ -7,6 +7,7 @@ import time
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pmdc.digests import digest
 from pmdc.errors import ModelError
@@ -26,22 +27,31 @@ _hub_failed_at = -float("inf")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Load it with `from_pretrained(checkpoint.name, revision=checkpoint.revision)`."""
+    """Load it with `from_pretrained(checkpoint.name, **checkpoint.options)`."""
 
     name: str  # an absolute path, or a name on the hub
     revision: str | None  # the commit; None for a folder
     digest: str
     stamp: str = field(default="", compare=False, repr=False)  # of a folder's file sizes and times
+    offline: bool = field(default=False, compare=False)  # the hub did not answer for it
+
+    @property
+    def options(self) -> dict[str, Any]:
+        # Left to find out for themselves, the hub's clients retry for half a minute and may then fail.
+        return {"revision": self.revision, "local_files_only": self.offline}
 
     def file(self, name: str) -> Path | None:
         """One of its files, downloaded if need be, or None where it has no such file."""
         if self.revision is None:
             path = Path(self.name) / name
             return path if path.is_file() else None
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
+        # The cache also records which files a commit lacks, so that neither answer needs the network.
+        if (cached := try_to_load_from_cache(self.name, name, revision=self.revision)) is not None:
+            return Path(cached) if isinstance(cached, str) else None
         try:
-            return Path(hf_hub_download(self.name, name, revision=self.revision))
+            return Path(hf_hub_download(self.name, name, **self.options))
         except errors.EntryNotFoundError:
             return None
         except OSError as error:
@@ -61,8 +71,8 @@ def resolve(model: str, revision: str | None, memo: Memo, *, weights: bool = Tru
     """
     folder = Path(model)
     if not folder.is_absolute() and not folder.is_dir():
-        commit = _commit(model, revision or "main")
-        return Checkpoint(model, commit, commit)
+        commit, offline = _commit(model, revision or "main")
+        return Checkpoint(model, commit, commit, offline=offline)
     if revision:
         raise ModelError(f"{folder} is a folder, and only a hub model has revisions. Remove `revision`.")
     try:
@@ -139,31 +149,32 @@ def _stamp(folder: Path) -> str:
     return digest({name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states.items()})
 
 
-def _commit(model: str, revision: str) -> str:
+def _commit(model: str, revision: str) -> tuple[str, bool]:
+    """And whether it is only the last one seen."""
     global _hub_failed_at
     if re.fullmatch(r"[0-9a-f]{40}", revision):
-        return revision
+        return revision, False
     from huggingface_hub import HfApi, constants
 
     cache = Path(constants.HF_HUB_CACHE) / f"models--{model.replace('/', '--')}"
     ref = cache / "refs" / revision
     cached = ref.read_text().strip() if ref.is_file() else None
     if cached and time.monotonic() - _hub_failed_at < _HUB_RETRY_SECONDS:
-        return cached  # so that a dead network costs one timeout, not one for each model
+        return cached, True  # so that a dead network costs one timeout, not one for each model
     try:
         commit = str(HfApi().model_info(model, revision=revision, timeout=_HUB_TIMEOUT_SECONDS).sha)
     except Exception as error:  # the hub client's transport errors differ between its major versions
         if _status(error) is None:
             _hub_failed_at = time.monotonic()
         if cached:
-            return cached
+            return cached, True
         raise ModelError(_refusal(model, revision, error)) from error
     if commit != cached:
         # Loading by commit leaves no record of the branch in the cache, and offline runs need one.
         with contextlib.suppress(OSError):
             ref.parent.mkdir(parents=True, exist_ok=True)
             ref.write_text(commit)
-    return commit
+    return commit, False
 
 
 def _status(error: Exception) -> int | None:

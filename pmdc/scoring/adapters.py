@@ -45,7 +45,7 @@ class Adapter:
         import peft
 
         name = self._checkpoint.name
-        config = peft.PeftConfig.from_pretrained(name, revision=self._checkpoint.revision)
+        config = peft.PeftConfig.from_pretrained(name, **self._checkpoint.options)
         if not isinstance(config, peft.LoraConfig):
             raise ModelError(f"{name} is not a LoRA adapter. Merge it into its base, and name the result.")
         config.task_type = config.modules_to_save = None

@@ -81,6 +81,9 @@ class ClassifierSpec(ClassifierInput, LocalSpec, OutputChoice):
             layers = load_value_head(pins["model"], name, config.get_text_config().hidden_size)
             model = self.load_model(pins, config, "AutoModel")
             return model, heads.value(layers.to(model.device)), self.pooling or "last"
+        if not is_encoder(config) and "ForTokenClassification" in "".join(config.architectures or ()):
+            model = self.load_model(pins, config, "AutoModelForTokenClassification")  # its head has a bias
+            return model, heads.classifier(model, True, self.output), self.pooling or "last"
         model = self.load_model(pins, config, "AutoModelForSequenceClassification")
         head = heads.classifier(model, not is_encoder(config), self.output)
         if self.pooling and not head.project:

@@ -55,7 +55,8 @@ def describe(encoder: Encoder, ids: Ids) -> dict[str, Any]:
     """What a preflight shows of a model's input."""
     text = encoder.tokenizer.decode(ids)
     return {
-        "rendered input": text if len(text) <= 600 else f"{text[:400]} [...] {text[-200:]}",
+        # Quoted, because a template's newlines matter and a response may hold a terminal's escapes.
+        "rendered input": repr(text if len(text) <= 600 else f"{text[:400]} [...] {text[-200:]}"),
         "last tokens": " ".join(repr(encoder.tokenizer.decode([token])) for token in ids[-6:]),
         **encoder.facts,
     }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +64,15 @@ def _needs_trust(name: str) -> ModelError:
 
 
 def load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
+    load = partial(transformers.AutoTokenizer.from_pretrained, checkpoint.name, trust_remote_code=trust)
     with loading(f"the tokenizer of {checkpoint.name}"):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            checkpoint.name, revision=checkpoint.revision, trust_remote_code=trust
-        )
+        try:
+            tokenizer = load(**checkpoint.options)
+        except Exception as error:
+            # Even for a cached commit it asks the hub for a listing, and survives only some failures of that.
+            if not type(error).__module__.startswith("http"):
+                raise
+            tokenizer = load(**checkpoint.options | {"local_files_only": True})
     # With no tokenizer files, transformers can build one that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
         raise ModelError(f"{checkpoint.name} has no tokenizer files. Save them there, or set `tokenizer`.")
@@ -76,7 +82,7 @@ def load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
 def load_config(checkpoint: Checkpoint, trust: bool) -> Any:
     with loading(checkpoint.name):
         return transformers.AutoConfig.from_pretrained(
-            checkpoint.name, revision=checkpoint.revision, trust_remote_code=trust
+            checkpoint.name, trust_remote_code=trust, **checkpoint.options
         )
 
 
@@ -101,7 +107,7 @@ def load_weights(
     with loading(checkpoint.name):
         model, report = getattr(transformers, auto_class).from_pretrained(
             checkpoint.name,
-            revision=checkpoint.revision,
+            **checkpoint.options,
             config=config,
             dtype=dtype,
             device_map=device_map,

@@ -38,6 +38,11 @@ class LocalSpec(TokenizedSpec, Placement, ABC):
     def _with_base(role: str, checkpoint: Checkpoint, base: str | None, memo: Memo) -> Pins:
         def adapter_settings() -> dict[str, Any] | None:
             path = checkpoint.file("adapter_config.json")
+            if not path and not checkpoint.file("config.json"):  # or "no adapter" would be remembered
+                raise ModelError(
+                    f"{checkpoint.name} has no config.json, on the hub or in the cache. "
+                    "Check that it is a transformers model, and go online once to download it."
+                )
             return json.loads(path.read_bytes()) if path else None
 
         adapter = memo.remember(("adapter", checkpoint.name, checkpoint.digest), adapter_settings)

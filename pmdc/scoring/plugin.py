@@ -15,7 +15,6 @@ from pmdc.prompts import Prompt
 from pmdc.scoring import probes
 from pmdc.scoring.base import Preflight, RewardModel, RewardModelSpec, Score
 from pmdc.scoring.targets import Target, load_target, source_file
-from pmdc.scoring.targets import _locate as _locate_class  # noqa
 from pmdc.store.memo import Memo
 
 _PREFLIGHT_ROWS = 8

@@ -12,6 +12,10 @@ PROMPTS = [Prompt.from_text(text) for text in ["What is 2 + 2?"] * 3 + ["Name a 
 RESPONSES = ["It is 4.", "It is not a number.\n\nI will not say more.", "5", "A pear."]
 
 
+def cannot_encode(reason: Exception) -> ModelError:
+    return ModelError(f"A short question and answer cannot be encoded: {reason}. Check the model's settings.")
+
+
 def check_varied(scores: Sequence[float], remedy: str) -> None:
     if not np.isfinite(scores).all():
         raise ModelError("Its scores are NaN or infinite. Set `dtype: float32`, and check the checkpoint.")

@@ -21,7 +21,7 @@ from pmdc.scoring.engine.rows import Row
 from pmdc.scoring.engine.runner import Engine, Failure, Values
 from pmdc.scoring.loading import loading
 
-_PREFLIGHT_TOKENS = {"cpu": 320, "cuda": 32_768}
+_PREFLIGHT_TOKENS = {"cpu": 320, "cuda": 8_192}
 _ROWS_A_PART = {"cuda": 64}
 _LONGEST_EAGER_ROW = 2_048  # eager attention holds every pair of tokens in memory
 _MOST_DRIFT = 0.5  # of the scores' standard deviation
@@ -50,9 +50,7 @@ class EngineScorer(RewardModel):
         self._probes = []
         for item in self._encode(probes.PROMPTS, probes.RESPONSES):
             if isinstance(item, Unscorable):
-                raise ModelError(
-                    f"A short question and answer cannot be encoded: {item}. Check the settings."
-                )
+                raise probes.cannot_encode(item)
             self._probes.append(item.row)
         with loading(models[0][0].name_or_path):
             self.engines = [Engine(model, head, self._probes, batch_tokens) for model, head in models]
@@ -98,15 +96,10 @@ class EngineScorer(RewardModel):
             raise ModelError(
                 "It scored no row of its preflight. Give it more memory, or set `dtype: float32`."
             )
-        own = dict(zip(self._probes, self._probe_scores, strict=True))
-        others = [row for row in fast if row not in own]
         with loading(self.engines[0].model.name_or_path):
-            own |= zip(
-                others, self._rewards([engine.reference(others) for engine in self.engines]), strict=True
-            )
-        drift = float(np.nanmax([abs(value - own[row]) for row, value in fast.items()]))
-        spread = float(np.nanstd(list(own.values())))
-        if drift > _MOST_DRIFT * spread:
+            own = np.array(self._rewards([engine.unrounded(list(fast)) for engine in self.engines]))
+        drift, spread = float(np.nanmax(np.abs(own - list(fast.values())))), float(np.nanstd(own))
+        if not drift < _MOST_DRIFT * spread:
             raise ModelError(
                 f"Rounding moves its scores by {drift:.3g}, against a standard deviation of {spread:.3g}, "
                 "so its preferences would be mostly noise. Set `dtype: float32`."

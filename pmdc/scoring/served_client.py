@@ -40,7 +40,10 @@ class ServedClassifier(RewardModel):
         self._spec, self._encoder, self._labels = spec, encoder, config.id2label
         self._key = read_key(spec.api_key_env, spec.model) if spec.api_key_env else None
         self._opener = urllib.request.build_opener(_NoRedirects)
-        self._probe = encoder.encode(probes.PROMPTS[0], probes.RESPONSES[0])
+        try:
+            self._probe = encoder.encode(probes.PROMPTS[0], probes.RESPONSES[0])
+        except Unscorable as reason:
+            raise probes.cannot_encode(reason) from None
         if any(self._probe.type_ids or ()):
             raise ModelError(
                 "A server is sent token ids alone, and this model needs token types. Use `kind: classifier`."
@@ -150,7 +153,10 @@ class ServedClassifier(RewardModel):
                 with self._opener.open(request, timeout=self._spec.timeout) as response:
                     text = self._text(response)
             except urllib.error.HTTPError as error:
-                raise fault_for(error.code, dict(error.headers), self._text(error)) from None
+                fault = fault_for(error.code, dict(error.headers), self._text(error))
+                if error.code == 404 and "model" in body:
+                    fault = Fatal(f"{fault}. If the server has another name for it, set `served_name`")
+                raise fault from None
         except (OSError, HTTPException) as error:
             raise Passing(f"no answer ({getattr(error, 'reason', error)})") from None
         try:

@@ -24,7 +24,7 @@ Pins = dict[str, Checkpoint]  # by role: "tokenizer", "model", and so on
 # Names and paths are stood for by the content they lead to; the rest change no score.
 _NOT_IN_FINGERPRINT = {
     *("model", "revision", "tokenizer", "base", "reference", "reference_revision", "preset", "batch_tokens"),
-    *("base_url", "served_name", "expect", "api_key_env", "concurrency", "timeout", "retries"),
+    *("base_url", "expect", "api_key_env", "concurrency", "timeout", "retries"),
     *Placement.model_fields,
 }
 _TOKENIZER_PROBES = (

@@ -70,7 +70,7 @@ def tiny_config(architecture="llama", **settings):
         "bos_token_id": 1,
         "eos_token_id": 2,
     }
-    if architecture not in ("gpt2", "gpt_neox", "bloom", *ENCODERS):
+    if architecture not in ("gpt2", "gpt_neox", "bloom", "roberta", *ENCODERS):
         defaults |= {"num_key_value_heads": 2, "head_dim": 8}
     peculiarities = _PECULIARITIES.get(architecture, {})
     return transformers.AutoConfig.for_model(architecture, **defaults | peculiarities | settings)

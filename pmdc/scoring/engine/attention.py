@@ -1,6 +1,7 @@
 """Causal attention over a pack. Tensors here are (tokens, heads, width)."""
 
 import functools
+import logging
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -12,6 +13,8 @@ from pmdc.scoring.engine.devices import is_out_of_memory, send
 from pmdc.scoring.engine.rows import Pack, Row
 
 _CPU_BLOCK, _GPU_BLOCK = 128, 512  # queries a call
+
+logger = logging.getLogger(__name__)
 
 
 class PackedAttention:
@@ -27,7 +30,8 @@ class PackedAttention:
     def __call__(
         self, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None, softcap: float | None = None
     ) -> Tensor:
-        if q.is_cuda and softcap is None and varlen_works(q.device, q.dtype, *q.shape[1:], k.shape[1]):
+        suits = q.is_cuda and q.dtype != torch.float32 and softcap is None
+        if suits and varlen_works(q.device, q.dtype, *q.shape[1:], k.shape[1]):
             return self.varlen(q, k, v, scale, window)
         return self.blockwise(q, k, v, scale, window, softcap)
 
@@ -121,15 +125,14 @@ def varlen_works(device: torch.device, dtype: torch.dtype, heads: int, width: in
     )
     scale = width**-0.5
     try:
-        return all(
-            torch.allclose(
-                attention.varlen(q, k, v, scale, window).float(),
-                attention.blockwise(q.float(), k.float(), v.float(), scale, window, None),
-                atol=0.05,
-            )
-            for window in (None, 5)
-        )
-    except Exception as error:  # an old GPU, float32, or a build without the kernel
+        for window in (None, 5):
+            expected = attention.blockwise(q.float(), k.float(), v.float(), scale, window, None)
+            found = attention.varlen(q, k, v, scale, window).float()
+            torch.testing.assert_close(found, expected, atol=0.05, rtol=0)
+    except Exception as error:  # also an old GPU, or a build without the kernel
         if is_out_of_memory(error):
             raise
+        cause = str(error).strip().partition("\n")[0]
+        logger.warning("Variable-length attention failed its self-check (%s). Using a slower kernel.", cause)
         return False
+    return True

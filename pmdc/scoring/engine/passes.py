@@ -37,6 +37,11 @@ class Pass:
     def shares_prefixes(self) -> bool:
         return self.batches is prefix_batches
 
+    def tokens_in(self, batch: Sequence[Row]) -> int:
+        if self.shares_prefixes:
+            return len(Pack.of(batch).tokens)
+        return len(batch) * max(len(row.ids) for row in batch)
+
 
 @contextmanager
 def attention_kernel(model: Any, name: str) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """Runs rows through a loaded model by the fastest pass that agrees with the model's own."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from pmdc.errors import ModelError
 from pmdc.scoring.engine import devices
 from pmdc.scoring.engine.heads import Head, is_builtin
 from pmdc.scoring.engine.passes import Pass, Passes, attention_kernel
+from pmdc.scoring.engine.precision import InFloat32
 from pmdc.scoring.engine.rows import Row
 
 Values = NDArray[np.float64]  # (wanted positions, outputs)
@@ -36,6 +37,7 @@ class Engine:
             devices.keep_freed_memory()
         self._passes = Passes(model, head)
         self.probe_values = self.reference(probes)
+        self._by_probe = dict(zip(probes, self.probe_values, strict=True))
         faster = (option for option in self._passes.faster() if self._agrees(option, probes))
         self.chosen = next(faster, self._passes.one_row)
 
@@ -62,7 +64,7 @@ class Engine:
                 continue
             if outcome.out_of_memory:
                 # Remembered, so that later batches do not each find the limit again.
-                self.batch_tokens = max(1, min(self.batch_tokens, sum(len(row.ids) for row in batch)) // 2)
+                self.batch_tokens = max(1, min(self.batch_tokens, self.chosen.tokens_in(batch)) // 2)
                 rest = [row for later in waiting for row in later]
                 waiting = self.chosen.batches(rest, self.batch_tokens)[::-1]
             waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
@@ -82,6 +84,16 @@ class Engine:
         """The model's own forward pass, a row at a time, with the plainest attention it has."""
         with attention_kernel(self.model, "eager") if is_builtin(self.model) else nullcontext():
             return [_by_row(self._passes.one_row.run([row]), [row])[0] for row in rows]
+
+    def unrounded(self, rows: Sequence[Row]) -> list[Values]:
+        """`reference` in float32. In half precision it may round exactly as a faster pass does."""
+        if self.model.dtype != torch.float32:
+            # A kernel for half precision alone, or too little memory, leaves the plain reference.
+            with suppress(Exception), InFloat32():
+                return self.reference(rows)
+        others = [row for row in rows if row not in self._by_probe]
+        values = self._by_probe | dict(zip(others, self.reference(others), strict=True))
+        return [values[row] for row in rows]
 
     def _attempt(self, batch: Sequence[Row]) -> torch.Tensor | Failure:
         """Returning the failure frees the tensors that its traceback holds."""

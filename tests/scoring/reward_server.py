@@ -1,0 +1,60 @@
+"""A loopback server that runs a real classifier behind vLLM's or SGLang's documented contract."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import torch
+
+from tests.scoring.calling import own_model
+
+
+class RewardServer(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, folder, kind):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.model, self.kind, self.name = own_model(folder), kind, str(folder)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []  # (path, headers, body)
+        self.intercept = lambda ids: None  # may give a status, a body and headers to send instead
+        self.distort = lambda logits: logits
+        self.reads_use_activation = True
+        self.lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    @torch.no_grad()
+    def answer(self, path, body):
+        lines = body["input" if self.kind == "vllm" else "input_ids"]
+        if instead := self.intercept(lines[0]):
+            return instead
+        if path != "/classify" or body.get("model", self.name) != self.name:
+            return 404, {"error": {"message": "not found"}}, {}
+        outputs = [self.distort(self.model(torch.tensor([ids])).logits[0]) for ids in lines]
+        if self.kind == "sglang":
+            return 200, [{"embedding": logits.tolist(), "meta_info": {}} for logits in outputs], {}
+        if body.get("use_activation", True) or not self.reads_use_activation:
+            outputs = [logits.sigmoid() if len(logits) == 1 else logits.softmax(-1) for logits in outputs]
+        data = [{"index": i, "probs": x.tolist(), "num_classes": len(x)} for i, x in enumerate(outputs)]
+        return 200, {"object": "list", "model": self.name, "data": data}, {}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with self.server.lock:
+            self.server.requests.append((self.path, dict(self.headers), body))
+            status, reply, headers = self.server.answer(self.path, body)
+        content = json.dumps(reply).encode()
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(content)}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
