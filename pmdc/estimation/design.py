@@ -1,7 +1,8 @@
 """How much each pair deserves a label.
 
-Neyman's allocation for the differences between models, blended with that for their accuracies just enough
-to keep the accuracies' predicted variance below uniform sampling's, or else near the least possible.
+Neyman's allocation for the differences between models, blended with that for their accuracies. Precision in
+the differences is taken freely while the accuracies stay well within uniform sampling's variance, and beyond
+that only where it comes cheap, as it does for checkpoints that seldom disagree.
 """
 
 import numpy as np
@@ -10,8 +11,9 @@ from pmdc.estimation.population import Population, spread_between
 from pmdc.estimation.predictor import Prediction
 from pmdc.panel import Floats
 
-_BLENDS = (0.03, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 10.0)
-_OF_UNIFORM, _OF_LEAST = 0.85, 1.05  # the accuracies' variance may reach the larger of these
+_BLENDS = (10.0, 3.2, 1.6, 1.1, 0.8, 0.4, 0.2, 0.1, 0.03)
+_FREE, _MOST = 0.85, 1.06  # the accuracies' predicted variance, as a share of uniform sampling's
+_PRICE = 6  # between those, one per cent more of it must take this many off the differences' variance
 
 
 class Design:
@@ -32,14 +34,14 @@ class Design:
         accuracy = (mass * prediction.mean) @ self._population.signs
         spread = mass @ (decided * (prediction.variance + prediction.mean**2)) - np.mean(accuracy**2)
         uniform = spread * max(1 / labels - 1 / len(mass), 0)
-        doubt = mass**2 * decided * prediction.variance
-        least = doubt @ (1 / chances(np.sqrt(doubt), labels) - 1)
-        allowed = max(_OF_UNIFORM * uniform, _OF_LEAST * least)
-        for blend in _BLENDS:
-            priorities = mass * np.sqrt(prediction.variance * (self._contest + blend * decided))
-            if doubt @ (1 / chances(priorities, labels) - 1) <= allowed:
-                break
-        return np.asarray(priorities)
+        doubt = mass**2 * prediction.variance
+        options = [np.sqrt(doubt * (self._contest + blend * decided)) for blend in _BLENDS]
+        costs = []
+        for priorities in options:
+            variance = doubt * (1 / chances(priorities, labels) - 1)
+            own, between = variance @ decided / (uniform or 1.0), variance @ self._contest
+            costs.append((max(own, _MOST), between * max(own, _FREE) ** _PRICE))
+        return np.asarray(options[costs.index(min(costs))])
 
 
 def chances(priorities: Floats, labels: int) -> Floats:

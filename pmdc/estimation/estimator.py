@@ -19,6 +19,7 @@ from pmdc.ranking.standings import ranks_of
 ALPHA = 0.05
 
 _ROUNDING = 1e-12
+_FLOOR = 0.9  # of the expected variance; at 1, the larger of two fair estimates would be too large
 
 
 @dataclass(frozen=True)
@@ -105,14 +106,14 @@ class Estimator:
         accuracy = Quantity(
             0.5 + value,
             0.5 + unbiased,
-            np.maximum(np.diag(seen), np.diag(expected)) + no_evidence,
+            np.maximum(np.diag(seen), _FLOOR * np.diag(expected)) + no_evidence,
             np.diag(left_out),
             *(0.5 + own_limits),
         )
         difference = Quantity(
-            _between(value),
-            _between(unbiased),
-            np.maximum(spread_between(seen), spread_between(expected)) + no_evidence,
+            between(value),
+            between(unbiased),
+            np.maximum(spread_between(seen), _FLOOR * spread_between(expected)) + no_evidence,
             spread_between(left_out) + missed,
             *limits_between,
         )
@@ -137,14 +138,14 @@ class Estimator:
             ]
             return np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
 
-        return limits(settled, open_), limits(_between(settled), open_between)
+        return limits(settled, open_), limits(between(settled), open_between)
 
 
 def _products(columns: Floats, weights: Floats) -> Floats:
     return np.asarray((columns.T * weights) @ columns)
 
 
-def _between(values: Floats) -> Floats:
+def between(values: Floats) -> Floats:
     return values[:, None] - values
 
 

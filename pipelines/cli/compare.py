@@ -1,0 +1,163 @@
+"""pmdc compare"""
+
+import logging
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pipelines.cli.options import ConfigOption, JsonOption, NightOption, out, print_json, read_config
+from pmdc.config.base import nearest
+from pmdc.errors import InputError, PmdcError
+
+if TYPE_CHECKING:
+    from pmdc.config.schema import Config
+    from pmdc.estimation.compare import Comparison
+    from pmdc.estimation.contest import Evidence
+    from pmdc.panel import Panel
+    from pmdc.tournament.tournament import Tournament
+
+logger = logging.getLogger(__name__)
+
+_STATUS = {"ship": 0, "undecided": 4, "keep": 3}  # with several challengers, the first that applies
+_COLOUR = {"ship": "green", "undecided": "yellow", "keep": "red"}
+_BUDGET = 400
+_DOMAINS_NAMED = 8
+
+
+def command(
+    models: Annotated[list[str], typer.Argument(metavar="CHALLENGER... INCUMBENT", show_default=False)],
+    budget: Annotated[
+        int | None,
+        typer.Option(min=1, help=f"Most labels for each challenger. Default: estimate.budget, or {_BUDGET}."),
+    ] = None,
+    challengers: Annotated[
+        int, typer.Option(min=1, help="How many challengers you are trying in all, over several commands.")
+    ] = 1,
+    config_file: ConfigOption = None,
+    night: NightOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Decide between a challenger and the incumbent: ship (status 0), keep (3) or undecided (4)."""
+    from pipelines.opening import open_tournament
+    from pmdc.estimation.compare import compare
+    from pmdc.estimation.lottery import Lottery
+
+    config = read_config(config_file)
+    _check_names(models, config)
+    *names, incumbent = models
+    budget = budget or config.estimate.budget or _BUDGET
+    with redirect_stdout(sys.stderr), open_tournament(config, night) as tournament:
+        panel = _whole_panel(tournament, models)
+        against_incumbent = partial(
+            compare,
+            Lottery(panel),
+            incumbent=incumbent,
+            ask=partial(tournament.ask, panel),
+            budget=budget,
+            seed=config.seed,
+            challengers=max(challengers, len(names)),
+            in_rounds=not tournament.waits_for_people,
+        )
+        results = {name: against_incumbent(name) for name in names}
+        judging = tournament.judging
+    for problem in filter(None, [judging.stopped, judging.waiting]):
+        logger.warning(problem)
+
+    # The challenger to act on: the largest gain among those with the best verdict.
+    best = min(
+        results,
+        key=lambda name: (
+            list(_STATUS).index(results[name].verdict),
+            -(results[name].evidence.difference or 0),
+        ),
+    )
+    if as_json:
+        described = {name: _as_json(name, result) for name, result in results.items()}
+        shared = {"incumbent": incumbent, "budget": budget, "work": {"judged": judging.judged}}
+        print_json(described[best] | shared | {"comparisons": list(described.values())})
+    else:
+        for name, result in results.items():
+            _print(name, result)
+        out.print(f"Newly judged: {judging.judged:,}.", style="dim")
+    raise typer.Exit(_STATUS[results[best].verdict])
+
+
+def _check_names(models: list[str], config: "Config") -> None:
+    if len(models) < 2:
+        raise InputError("Name the challenger, then the incumbent, as in `pmdc compare new old`.")
+    for name in models:
+        if name not in config.reward_models:
+            hint = f"Did you mean '{nearest(name, config.reward_models)}'? " if config.reward_models else ""
+            raise InputError(
+                f"{config.file} has no reward model '{name}'. {hint}`pmdc add` enters a new one."
+            )
+        if models.count(name) > 1:
+            raise InputError(f"'{name}' is named twice. Name each challenger once, then the incumbent.")
+
+
+def _whole_panel(tournament: "Tournament", models: list[str]) -> "Panel":
+    """A run goes on without a part that failed. A decision must not."""
+    panel = tournament.panel_of(models)
+    problems = [
+        *(f"The candidate source {name} failed. {why}" for name, why in tournament.failed_sources.items()),
+        *filter(None, (tournament.candidates(name).stopped for name in tournament.config.candidates)),
+        *(f"{name} cannot be compared. {why}" for name, why in tournament.dropped.items()),
+        *(
+            f"{name} has responses left to score: {scored.problem}"
+            for name, scored in tournament.scored.items()
+            if scored.postponed
+        ),
+    ]
+    if not tournament.has_pairs:
+        problems.append("No prompt has two different responses. Add a candidate source, or raise `samples`.")
+    if problems:
+        raise PmdcError("\n".join(problems))
+    for name, scored in tournament.scored.items():
+        if scored.unscorable:
+            logger.warning(
+                "Responses that %s cannot score: %d. Their pairs count half for it.", name, scored.unscorable
+            )
+    return panel
+
+
+def _as_json(challenger: str, result: "Comparison") -> dict[str, Any]:
+    return {
+        "verdict": result.verdict,
+        "challenger": challenger,
+        "reason": result.reason,
+        **asdict(result.evidence),
+        "labels": result.labels,
+        "waiting": result.waiting,
+        "regressed": result.regressed,
+        "domains": [{"domain": name, **asdict(each)} for name, each in result.domains.items()],
+    }
+
+
+def _print(challenger: str, result: "Comparison") -> None:
+    out.print(f"{result.verdict}: {challenger}", style=f"bold {_COLOUR[result.verdict]}", soft_wrap=True)
+    lines = [result.reason]
+    if result.labels:
+        lines.append(f"Accuracy: {_described(result.evidence)}.")
+        lines.append(
+            f"Labelled {result.labels:,} of the {result.evidence.contested:,} pairs where they disagree."
+        )
+        lines += [f"Regressed in {name!r}: {_described(result.domains[name])}." for name in result.regressed]
+    if result.verdict == "ship":
+        others = {name: each for name, each in result.domains.items() if name not in result.regressed}
+        behind = [name for name, each in others.items() if each.losses > each.wins]
+        lines += [f"Behind in {name!r}, perhaps by chance: {_described(others[name])}." for name in behind]
+        if unseen := [repr(name) for name, each in others.items() if each.difference is None]:
+            more = f" and {len(unseen) - _DOMAINS_NAMED:,} more" if unseen[_DOMAINS_NAMED:] else ""
+            lines.append(f"No label fell in {', '.join(unseen[:_DOMAINS_NAMED])}{more}.")
+    for line in lines:
+        out.print(f"  {line}", soft_wrap=True)
+
+
+def _described(evidence: "Evidence") -> str:
+    points = "unknown" if evidence.difference is None else f"{100 * evidence.difference:+.1f} points"
+    interval = f"{100 * evidence.low:+.1f} to {100 * evidence.high:+.1f}"
+    return f"{points} ({interval}); won {evidence.wins}, lost {evidence.losses}, tied {evidence.ties}"

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.support.tournaments import Folder, recorded
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path, prompts=90)
+
+
+def test_the_status_is_the_verdict_and_a_rerun_buys_nothing(folder):
+    first, again = (folder.pmdc("compare", "good", "poor", "--json") for _ in range(2))
+    assert (first.status, first.json["verdict"]) == (0, "ship")
+    assert 0 < first.json["low"] < first.json["difference"] <= first.json["high"]
+    assert first.json["work"]["judged"] == first.json["labels"] < 60
+    assert [row["domain"] for row in first.json["domains"]] == ["chat", "code", "maths"]
+    assert again.json == first.json | {"work": {"judged": 0}}
+
+    keep = folder.pmdc("compare", "poor", "good")
+    assert keep.status == 3 and keep.out.startswith("keep: poor")
+    undecided = folder.pmdc("compare", "good", "fair", "--budget", 5)
+    assert undecided.status == 4 and "budget of 5 labels is spent" in undecided.out
+
+
+def test_of_several_challengers_the_one_that_ships_is_the_answer(folder):
+    outcome = folder.pmdc("compare", "poor", "good", "fair", "--json")
+    assert (outcome.status, outcome.json["challenger"]) == (0, "good")
+    assert [each["verdict"] for each in outcome.json["comparisons"]] == ["keep", "ship"]
+
+
+def test_people_are_asked_for_the_whole_budget_at_once(folder):
+    folder.configure(oracle={"kind": "human"}, estimate={"budget": 35})
+    outcome = folder.pmdc("compare", "good", "poor", "--json")
+    assert (outcome.status, outcome.json["waiting"]) == (4, 35) and "pmdc label" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [(["god", "poor"], "Did you mean 'good'"), (["good"], "then the incumbent"), (["good", "good"], "twice")],
+)
+def test_wrong_names_are_refused_before_any_work(folder, models, message):
+    outcome = folder.pmdc("compare", *models)
+    assert outcome.status == 2 and message in outcome.err and not folder.store.exists()
+
+
+def test_a_model_that_is_dropped_gives_no_verdict(folder):
+    (folder.path / "flat.csv").write_text(
+        "prompt_id,response_id,score\n" + "".join(f"p{p:03d},r{r},1\n" for p in range(90) for r in range(4))
+    )
+    folder.enter(flat=recorded(None) | {"path": "flat.csv"})
+    outcome = folder.pmdc("compare", "flat", "good")
+    assert outcome.status == 1 and "flat cannot be compared" in outcome.err
+    assert folder.pmdc("compare", "good", "poor").status == 0
