@@ -1,6 +1,8 @@
 """The weak-to-strong protocol, where the config has a `transfer` section."""
 
 from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import dagster as dg
 import polars as pl
@@ -31,6 +33,8 @@ _METHOD_KEYS = {
     "naive": {"labels"},
 }
 
+_studies: WeakKeyDictionary[Tournament, Study] = WeakKeyDictionary()
+
 
 def transfer_assets(planned: Tournament) -> list[dg.AssetsDefinition]:
     if (settings := planned.config.transfer) is None:
@@ -43,7 +47,7 @@ def transfer_assets(planned: Tournament) -> list[dg.AssetsDefinition]:
     ]
 
 
-def transfer_job() -> dg.UnresolvedAssetJobDefinition:
+def transfer_job() -> Any:
     return dg.define_asset_job(
         TRANSFER_JOB,
         dg.AssetSelection.assets(RESULTS).upstream(),
@@ -58,10 +62,9 @@ def trained_key(source: str, method: str) -> dg.AssetKey:
 def study_of(tournament: Tournament) -> Study:
     """One for a run, whose assets share it as they share the tournament."""
     assert tournament.config.transfer
-    study: Study = vars(tournament).setdefault(
-        "study", Study(tournament.config.transfer, tournament.services)
-    )
-    return study
+    if tournament not in _studies:
+        _studies[tournament] = Study(tournament.config.transfer, tournament.services)
+    return _studies[tournament]
 
 
 def _preferences_key(name: str) -> dg.AssetKey:

@@ -4,11 +4,14 @@ import dagster as dg
 
 from assets import common
 from assets.candidates import candidates_asset
+from assets.diagnostics import diagnostics_assets
 from assets.pool import pool_asset
 from assets.publishing import database_asset, report_asset
 from assets.ranking import ranking_asset
 from assets.scores import scores_asset
 from assets.selection import contested_pairs_asset
+from assets.training import Lineage
+from assets.transfer import transfer_assets, transfer_job
 from assets.verdicts import verdicts_asset
 from pipelines.resources import resources_for
 from pmdc.tournament.inputs import check_roster
@@ -20,15 +23,25 @@ TOURNAMENT_JOB = "tournament"
 def build_graph(planned: Tournament) -> dg.Definitions:
     """`planned` supplies each asset's version. Ray supplies the parallelism, so steps share one process."""
     config = planned.config
+    protocol = dg.Definitions(transfer_assets(planned), jobs=[transfer_job()] if config.transfer else [])
+    shared = dg.Definitions(resources=resources_for(config), executor=dg.in_process_executor)
+    return dg.Definitions.merge(shared, protocol, *([_tournament(planned)] if config.has_tournament else []))
+
+
+def _tournament(planned: Tournament) -> dg.Definitions:
+    config = planned.config
     check_roster(config)
-    assets = [
+    diagnoses, lineage = diagnostics_assets(planned), Lineage(config)
+    assets: list[dg.AssetsDefinition | dg.AssetSpec] = [
+        *lineage.specs,
         pool_asset(planned),
         *(candidates_asset(planned, name) for name in config.candidates),
-        *(scores_asset(planned, name) for name in config.reward_models),
+        *(scores_asset(planned, name, lineage.made_by[name]) for name in config.reward_models),
         contested_pairs_asset(planned),
         verdicts_asset(planned),
         ranking_asset(planned),
-        database_asset(planned),
+        *diagnoses,
+        database_asset(planned, also_after=[asset.key for asset in diagnoses]),
         report_asset(planned),
     ]
     job = dg.define_asset_job(
@@ -36,6 +49,4 @@ def build_graph(planned: Tournament) -> dg.Definitions:
         dg.AssetSelection.assets(common.REPORT).upstream(),
         description="Brings the tournament up to date, computing only what the store lacks.",
     )
-    return dg.Definitions(
-        assets, jobs=[job], resources=resources_for(config), executor=dg.in_process_executor
-    )
+    return dg.Definitions(assets, jobs=[job])

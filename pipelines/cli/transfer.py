@@ -19,6 +19,7 @@ def command(config_file: ConfigOption = None, as_json: JsonOption = False) -> No
     from assets.transfer import TRANSFER_JOB, study_of
     from pipelines.launching import run_job
     from pipelines.opening import open_services
+    from pmdc.config.schema import PoolConfig
     from pmdc.tournament.result import Result
     from pmdc.tournament.tournament import Tournament
     from pmdc.transfer.matrix import Matrix
@@ -32,6 +33,8 @@ def command(config_file: ConfigOption = None, as_json: JsonOption = False) -> No
             "  teacher: {model: sentence-transformers/all-MiniLM-L6-v2}\n"
             "  student: {model: distilbert/distilbert-base-uncased}"
         )
+    # A tournament in the same file takes no part, so a fault in it stops nothing.
+    config = config.model_copy(update={"pool": PoolConfig(), "candidates": {}, "reward_models": {}})
     with redirect_stdout(sys.stderr), open_services(config) as services:
         tournament = Tournament(config, services)
         study = study_of(tournament)
@@ -54,7 +57,7 @@ def command(config_file: ConfigOption = None, as_json: JsonOption = False) -> No
             style="bold",
         )
         out.print(_table(matrix, source))
-    seeds = config.transfer.seeds
+    seeds = study.settings.seeds
     over = f"test prompts and {seeds} seeds" if seeds > 1 else "test prompts alone, as there is one seed"
     out.print(
         f"\nAccuracy and gain over the teacher are in points, with 95% intervals over {over}.", style="dim"

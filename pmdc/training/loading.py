@@ -64,7 +64,7 @@ def _weights(base: Base, config: Any) -> Any:
     with loading(checkpoint.name):
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
             checkpoint.name,
-            revision=checkpoint.revision,
+            **checkpoint.options,
             config=config,
             dtype=getattr(torch, dtype),
             device_map={"": "cuda" if on_gpu else "cpu"},

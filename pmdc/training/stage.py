@@ -25,11 +25,16 @@ def train(label: str, jobs: Sequence[Job], compute: Compute, placement: Placemen
     for job in waiting:
         _claim(spaces[job.out])
     if waiting:
-        with compute.workers(label, nothing, placement) as workers, _watching(label, waiting):
-            for job, _ in workers.map(_train, waiting):
-                if not spaces[job.out].finished():
-                    raise PmdcError(f"{job.out} was written, but cannot be read here. Check the shared disk.")
-                spaces[job.out].clear()
+        try:
+            with compute.workers(label, nothing, placement) as workers, _watching(label, waiting):
+                for job, _ in workers.map(_train, waiting):
+                    if not spaces[job.out].finished():
+                        raise PmdcError(f"{job.out} was written, but cannot be read here. Check the disk.")
+                    spaces[job.out].clear()
+        except PmdcError:
+            for job in waiting:
+                spaces[job.out].clear_if_unused()
+            raise
     for space in spaces.values():
         space.clear()
     return len(waiting)

@@ -3,11 +3,11 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from pmdc.checkpoints import is_complete
 from pmdc.errors import InputError, PmdcError
@@ -104,6 +104,12 @@ class Workspace:
             for folder in filter(Path.is_dir, self._root.iterdir()):
                 shutil.rmtree(folder, ignore_errors=True)
             shutil.rmtree(self._root, ignore_errors=True)
+
+    def clear_if_unused(self) -> None:
+        """After a failure that left nothing to resume from."""
+        with suppress(Timeout, OSError), FileLock(self._root / "lock", blocking=False):
+            if not any(self._root.glob("*/saved.json")):
+                self.clear()
 
 
 def _sync(folder: Path) -> None:
