@@ -33,7 +33,6 @@ class Sampled(ChatSpec, SourceSpec):
         return digest(self._sampler(memo), self.samples)
 
     def check(self, prompts: pl.DataFrame) -> None:
-        self.check_access()
         if self.temperature == 0 and self.samples > 1:
             raise InputError(
                 f"At temperature 0 the {self.samples} samples of '{self.model}' would all be the same. "

@@ -122,9 +122,6 @@ class JudgeGate(JudgeSpec, GateSpec):
     def identity(self, memo: Memo) -> object:
         return [self.judge_identity(memo), self.require]
 
-    def check_usable(self) -> None:
-        self.check_access()
-
     def grade(self, prompt: Prompt, response: str, ask: Ask) -> Grade:
         [answer] = ask([wording.check(self.seen(prompt), response, self.require, None)])
         if answer.failure:

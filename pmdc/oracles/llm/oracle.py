@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Self
 
-import polars as pl
 from pydantic import Field, model_validator
 
 from pmdc.backends.anthropic import AnthropicSpec
@@ -41,10 +40,6 @@ class JudgeOracleSpec(GraderSpec, OracleSpec):
 
     def links(self, services: Services) -> list[Link]:
         return [Judge(self, services)]
-
-    def check(self, prompts: pl.DataFrame, services: Services, *, last: bool = True) -> None:
-        self.check_access()
-        self.check_cap(services.meter.cap)
 
     def verdict(self, pair: Pair, ask: Ask) -> Verdict:
         if pair.text_a == pair.text_b:
