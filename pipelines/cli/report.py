@@ -32,7 +32,7 @@ def command(
     store = Store(read_config(config).store)
     with open_published(store.database, run) as published:
         run_id = published.run and published.run["run_id"]
-        usual = store.folder / ("report.html" if run is None else f"reports/{run_id}.html")
+        usual = store.report if run is None else store.folder / "reports" / f"{run_id}.html"
         target = (output or usual).absolute()
         write_bytes(target, render(published).encode())
         answer = answer_of(published)

@@ -51,3 +51,9 @@ def colour(number: int) -> str:
 def shown(value: float | None, spec: str) -> str:
     """`format`, with a dash for what is unknown."""
     return format(value, spec) if is_known(value) else "\N{EN DASH}"
+
+
+def clipped(name: object, width: int) -> str:
+    """Cut in the middle, since checkpoints differ at the end."""
+    text, half = str(name), width // 2
+    return text if len(text) <= width else f"{text[:half]}…{text[1 - half :]}"

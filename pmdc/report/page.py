@@ -76,7 +76,7 @@ def _templates() -> Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     templates.globals.update(axis=charts.axis, tint=charts.tint, colour=charts.colour)
-    templates.filters.update(shown=charts.shown, prose=_prose)
+    templates.filters.update(shown=charts.shown, clipped=charts.clipped, prose=_prose)
     templates.tests.update(known=charts.is_known)
     return templates
 

@@ -48,13 +48,13 @@ def plain_delimited(
         if not lines.select((is_plain & ~is_blank & _is_short()).all()).item():
             return None
         rows = lines.filter(_line != header)
-        empty += chunk.filter(pl.col(PLACE) > header_line).height - (lines[PLACE] > header_line).sum()
+        empty += chunk.filter(pl.col(PLACE) > header_line, _line == "").height
         repeated += lines.height - rows.height
         batches.append(_split(rows, separator, len(headings)).with_columns(cells))
         if (batches[-1]["1"].fill_null("").str.strip_chars() == headings[1]).any():
             return None  # the header again, spelled another way
     table = Table(str(file.path), "line", headings, pl.concat(batches).lazy(), typed=False)
-    count_skipped(table, above=0, empty=int(empty), repeated=repeated - 1)
+    count_skipped(table, above=0, empty=empty, repeated=repeated - 1)
     return table
 
 

@@ -131,7 +131,7 @@ def test_users_text_stays_text(show, tmp_path):
     page = show(play(config, "second", f"tue{MARKUP}"))
     assert page.locator("img").count() == 0
     for place in ("h1", "#ranking .name", "#domains thead", ".pair .prompt", ".side .text", ".side .chip"):
-        assert MARKUP[:30] in page.locator(place).first.text_content()
+        assert MARKUP[:16] in page.locator(place).first.text_content()
     assert page.locator(".pair .prompt").first.text_content().endswith(MARKUP)
 
 

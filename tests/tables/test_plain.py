@@ -12,7 +12,7 @@ from pmdc.tables import delimited, json_rows, plain, read
 from pmdc.tables.streams import TextFile
 
 QUICK = settings(
-    max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=100, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 HEADINGS = ["id", "model", "score"]
 

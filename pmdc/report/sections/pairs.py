@@ -54,7 +54,7 @@ def gather(published: Published) -> Row | None:
         for row in rows
     ]
     return {
-        "data": {"models": models, "pairs": listed, "texts": [_cut(text, limit) for text in texts]},
+        "data": {"models": models, "pairs": listed, "texts": [shortened(text, limit) for text in texts]},
         "domains": domains,
         "has_duels": bool(duels),
         "total": contested.height,
@@ -84,7 +84,7 @@ def _longest_that_fits(lengths: list[int]) -> int:
     return bisect_right(limits, MOST_CHARACTERS, key=lambda limit: int(np.minimum(sizes, limit).sum()))
 
 
-def _cut(text: str, limit: int) -> str:
+def shortened(text: str, limit: int) -> str:
     """Keeps both ends, since questions and final answers tend to come last."""
     if len(text) <= limit:
         return text

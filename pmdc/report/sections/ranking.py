@@ -7,7 +7,7 @@ TITLE = "Ranking"
 
 # method: (heading, what the value is, whether it is a share)
 METHODS = {
-    "accuracy": ("Accuracy", "How often each model agrees with the oracle, over the whole pool.", True),
+    "accuracy": ("Accuracy", "How often each model agrees with the oracle, over all the run's pairs.", True),
     "bradley_terry": ("Duel rating", "Bradley-Terry log-odds, from the sharpest disagreements.", False),
     "style_controlled": ("Style-controlled rating", "Duels, with length and formatting held equal.", False),
     "worst_domain": ("Accuracy in the worst domain", "Each model's accuracy where it does least well.", True),
