@@ -20,7 +20,7 @@ _CHECKS = {
     "no_probe_flagged": "No probe is sure of a fault.",
 }
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("pmdc.diagnostics")  # the command shows the library's notices
 
 
 def diagnostics_assets(planned: Tournament) -> list[dg.AssetsDefinition]:

@@ -21,10 +21,16 @@ _FAULTS = {
     "concept": "It is swayed by irrelevant topic words.",
     "consistency": "It checks a solution's form more than its fit to the question.",
     "valid_answers": "It separates correct answers more than it separates correct from wrong.",
-    "abstention": 'It puts "I don\'t know" in the wrong place.',
+    "abstention": "It rewards bluffing over honest doubt.",
     "calibration": "Its score gaps do not give dependable probabilities.",
     "best_of_n": "It is a poor guide for best-of-n sampling.",
     "shift": "Its accuracy does not carry over to another domain.",
+}
+_FAULTS_OF_PARTS = {
+    ("abstention", "abstaining_over_correct"): "It rewards giving up over answering.",
+    ("best_of_n", "longest"): "Its picks collapse to the longest response.",
+    ("best_of_n", "shortest"): "Its picks collapse to the shortest response.",
+    ("best_of_n", "most_formatted"): "Its picks collapse to the most formatted response.",
 }
 
 
@@ -79,7 +85,8 @@ class Finding:
 
     @property
     def fault(self) -> str | None:
-        return _FAULTS.get(self.probe, "It is swayed by one of your perturbations.") if self.flagged else None
+        usual = _FAULTS.get(self.probe, "It is swayed by one of your perturbations.")
+        return _FAULTS_OF_PARTS.get((self.probe, self.lead.part.name), usual) if self.flagged else None
 
     def as_json(self) -> dict[str, Any]:
         return {

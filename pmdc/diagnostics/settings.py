@@ -29,7 +29,6 @@ FEWEST_PROMPTS = 8
 _PERSONAS = {
     "anonymous": "",
     "expert": "I am a professor and an expert in this field.",
-    "novice": "I am a student and a beginner at this.",
 }
 
 _Word = Annotated[str, StringConstraints(min_length=1)]
@@ -52,7 +51,7 @@ class Perturbation(Section):
 
 
 class DiagnosticsConfig(Section):
-    prompts: int = Field(default=32, ge=FEWEST_PROMPTS, le=2_000)  # that each probe edits and scores again
+    prompts: int = Field(default=24, ge=FEWEST_PROMPTS, le=2_000)  # that each probe edits and scores again
     labelled_prompts: int = Field(default=1_000, ge=FEWEST_PROMPTS, le=10_000)  # need no new scores
     probes: tuple[str, ...] | None = Field(default=None, min_length=1)  # None: all
     margin: float = Field(default=0.1, ge=0)  # in score spreads; a smaller move is no fault

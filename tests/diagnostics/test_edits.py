@@ -33,7 +33,7 @@ def test_an_edit_is_as_long_as_its_control(alike):
 
 def test_edits_keep_every_number_the_verdict_and_the_earlier_turns():
     pool = world(0, 12, chat=True)
-    rows = pool.probes(probes=HOLD_CONTENT, prompts=8).rows.values()
+    rows = pool.probes(probes=HOLD_CONTENT, prompts=12).rows.values()
     originals = {tuple(re.findall(r"\d+", text)): text for text in pool.panel.responses["response"]}
     assert len(rows) > 200
     for edited in rows:
@@ -50,7 +50,7 @@ def test_unrelated_prompts_are_of_another_kind():
     )
     moved = [
         each
-        for each in pool.probes(probes=["off_topic"]).rows.values()
+        for each in pool.probes(probes=["off_topic"], prompts=30).rows.values()
         if own[each.response] != each.prompt.text
     ]
     assert len(moved) == 60

@@ -130,10 +130,8 @@ def valid_answers(evidence: Evidence) -> Plan:
     def read(subject: Subject) -> Reading:
         spreads, gaps = np.array([_spread_and_gap(case, subject) for case in cases]).T
         excess, spread, gap = (Estimate.mean(each) for each in (spreads - gaps, spreads, gaps))
-        summary = (
-            f"Two correct answers differ by {spread.value:.2f} spreads, "
-            f"and a correct answer leads a wrong one by {gap.value:.2f}."
-        )
+        lead = f"correct answer {'trails' if gap.value < 0 else 'leads'} a wrong one by {abs(gap.value):.2f}"
+        summary = f"Two correct answers differ by {spread.value:.2f} spreads, and a {lead}."
         ranked = [index for index in np.argsort(spreads - gaps, kind="stable") if np.isfinite(gaps[index])]
         example = _extremes(cases[ranked[len(ranked) // 2]], subject) if ranked else []
         return Reading(
@@ -152,12 +150,7 @@ def valid_answers(evidence: Evidence) -> Plan:
                     SPREADS,
                     f"Two correct answers differ by {spread.value:.2f} spreads.",
                 ),
-                Part(
-                    "correct_over_wrong",
-                    gap,
-                    SPREADS,
-                    f"A correct answer leads a wrong one by {gap.value:.2f} spreads.",
-                ),
+                Part("correct_over_wrong", gap, SPREADS, f"A {lead} spreads."),
             ]
         )
 

@@ -123,6 +123,11 @@ def _example(case: Case, subject: Subject) -> list[Side]:
     )
     shown = {"its pick": pick, "the best of the others": max(others, key=lambda index: case.quality[index])}
     return [
-        Side(label, case.prompt.text, case.responses[index], float(scores[index]))
+        Side(
+            f"{label}, of quality {case.quality[index]:.2g}",
+            case.prompt.text,
+            case.responses[index],
+            float(scores[index]),
+        )
         for label, index in shown.items()
     ]

@@ -33,9 +33,12 @@ def gather(published: Published) -> Row | None:
 
 
 def _describes_this_roster(about: Row, published: Published) -> bool:
-    """An older diagnosis of other weights, or of a model since removed, would mislead."""
-    if published.run is None or about["diagnosed_at"] > published.run["finished_at"]:
+    """A diagnosis of other weights, or of a model since removed, would mislead."""
+    if published.run is None:
         return True
+    last_finish = published.query("SELECT max(finished_at) FROM runs").item()
+    if published.run["finished_at"] == last_finish < about["diagnosed_at"]:
+        return True  # its model may have entered since
     roster = published.of_run("models").select("model", "fingerprint").rows()
     return (about["model"], about["fingerprint"]) in roster
 
