@@ -5,7 +5,12 @@ pool:
     - path: pipelines/starter/prompts.jsonl
 
 candidates:
-  smol: {kind: transformers, model: HuggingFaceTB/SmolLM2-135M-Instruct, samples: 4, max_tokens: 32}
+  smol:
+    kind: transformers
+    model: HuggingFaceTB/SmolLM2-135M-Instruct
+    system: Answer in one short sentence.
+    samples: 4
+    max_tokens: 32
 
 reward_models:
   # A search reranker: is the answer about the question?

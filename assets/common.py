@@ -1,7 +1,7 @@
 """What the assets share: their keys, their versions and their metadata."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import dagster as dg
@@ -34,6 +34,11 @@ def member_key(family: str, name: str) -> dg.AssetKey:
 def op_name(key: dg.AssetKey) -> str:
     """The digest keeps a-b apart from a_b."""
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', '_'.join(key.path))[:60]}_{digest(key.path)[:6]}"
+
+
+def inputs_from(keys: Iterable[dg.AssetKey]) -> dict[str, dg.AssetIn]:
+    """With `deps` alone, Dagster would silently drop one of a-b and a_b."""
+    return {op_name(key): dg.AssetIn(key, dagster_type=dg.Nothing) for key in keys}
 
 
 def version_of(fingerprint: Callable[[], object]) -> str:

@@ -20,7 +20,7 @@ from pmdc.tournament.webhook import announce_run
 def database_asset(planned: Tournament, also_after: Sequence[dg.AssetKey] = ()) -> dg.AssetsDefinition:
     @dg.asset(
         key=common.DATABASE,
-        deps=[common.RANKING, *also_after],
+        ins=common.inputs_from([common.RANKING, *also_after]),
         description="tournament.duckdb: the current prompts, responses and scores, and every run's history.",
         group_name="results",
         kinds={"duckdb"},

@@ -24,16 +24,22 @@ def scores_key(name: str) -> dg.AssetKey:
 
 def scores_asset(planned: Tournament, name: str, made_by: Sequence[dg.AssetKey] = ()) -> dg.AssetsDefinition:
     key, kind = scores_key(name), planned.config.reward_models[name].kind
-    spec = dg.AssetSpec(
-        key,
-        deps=[*map(candidates_key, planned.config.candidates), *made_by],
+    upstream = [*map(candidates_key, planned.config.candidates), *made_by]
+    output = dg.AssetOut(
+        key=key,
+        dagster_type=dg.Nothing,
         description=f"Raw scores from a reward model of kind `{kind}`.",
         group_name="scoring",
         code_version=common.model_version(planned, name),
         metadata={"model": name, **common.columns_of(_COLUMNS)},
     )
 
-    @dg.multi_asset(name=common.op_name(key), specs=[spec], check_specs=common.check_specs(key, _CHECKS))
+    @dg.multi_asset(
+        name=common.op_name(key),
+        outs={"scores": output},
+        ins=common.inputs_from(upstream),
+        check_specs=common.check_specs(key, _CHECKS),
+    )
     def scores(tournament: dg.ResourceParam[Tournament]) -> common.Reported:
         scored = tournament.scores(name)
         if scored is None:

@@ -20,7 +20,7 @@ def selection_version(planned: Tournament) -> str:
 def contested_pairs_asset(planned: Tournament) -> dg.AssetsDefinition:
     @dg.asset(
         key=common.CONTESTED_PAIRS,
-        deps=[scores_key(name) for name in planned.contestants],
+        ins=common.inputs_from(map(scores_key, planned.contestants)),
         description="For each two models, the `k` pairs of responses on which they disagree most.",
         group_name="judging",
         code_version=selection_version(planned),

@@ -41,7 +41,8 @@ def run_job(result: Result, job_name: str = TOURNAMENT_JOB) -> str:
         raise KeyboardInterrupt from None
     except (sqlalchemy.exc.DatabaseError, sqlite3.DatabaseError) as error:
         raise PmdcError(
-            f"Dagster cannot keep its history in {home}: {getattr(error, 'orig', error)}. Free some space; or, if "
-            "it is damaged, remove all of that folder but dagster.yaml. The tournament's results are intact."
+            f"Dagster cannot keep its history in {home}: {getattr(error, 'orig', error)}. "
+            "Free some space; or, if it is damaged, remove all of that folder but dagster.yaml. "
+            "The tournament's results are intact."
         ) from error
     return run_id

@@ -25,7 +25,7 @@ _RELOAD_SECONDS = 45
 
 
 def roster_sensor(loaded: Tournament) -> dg.SensorDefinition:
-    """A new model needs a new asset. The daemon loads the definitions afresh every minute, so this waits for that."""
+    """A new model needs a new asset, so this waits for the daemon to reload, as it does every minute."""
 
     @dg.sensor(
         job_name=TOURNAMENT_JOB,

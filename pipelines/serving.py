@@ -72,7 +72,8 @@ def _check_free(host: str, port: int) -> None:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}. Choose another --port or --host."
+            f"Cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}. "
+            "Choose another --port or --host."
         ) from None
 
 

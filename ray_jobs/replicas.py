@@ -150,6 +150,8 @@ class Replicas(Generic[Model]):
     def _no_room(self) -> ModelError:
         why = "they are all busy" if self._request.fitting else "none is large enough"
         return ModelError(
-            f"It needs {self._request} on one node. The cluster's nodes have {describe_nodes(_live_nodes())}, "
-            f"and {why}. Lower its `gpus` or `cpus`, or raise `ray.wait_seconds` if the cluster will make room."
+            f"It needs {self._request} on one node. "
+            f"The cluster's nodes have {describe_nodes(_live_nodes())}, "
+            f"and {why}. Lower its `gpus` or `cpus`, "
+            "or raise `ray.wait_seconds` if the cluster will make room."
         )

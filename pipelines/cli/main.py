@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -66,8 +65,7 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     application = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     application.callback()(_pmdc)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        if find_spec(f"pipelines.cli.{name}"):
-            application.command(name)(import_module(f"pipelines.cli.{name}").command)
+        application.command(name)(import_module(f"pipelines.cli.{name}").command)
     return application
 
 

@@ -40,7 +40,8 @@ def _line_of(node: Any, keys: Sequence[int | str]) -> int | None:
     line = None
     for key in keys:
         try:
-            line, node = node.lc.data[key][0] + 1, node[key]
-        except (AttributeError, KeyError, IndexError, TypeError):
+            written = next(each for each in node.lc.data if str(each) == str(key))  # 900 is named "900"
+            line, node = node.lc.data[written][0] + 1, node[written]
+        except (AttributeError, StopIteration, KeyError, TypeError):
             break
     return line

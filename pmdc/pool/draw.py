@@ -56,7 +56,7 @@ def keep_draw(draw: Draw, store: Store) -> None:
 
 
 def stratified(pool: pl.DataFrame, drawn_before: pl.Series, size: int, seed: int) -> pl.Series:
-    """Equal shares for the domains, as far as each can fill its own; in each, the least drawn prompts first."""
+    """Equal shares for the domains, as far as each can fill its own; in each, the least drawn first."""
     uses = drawn_before.value_counts(name="uses")
     lots = pl.Series(np.random.default_rng(seed).permutation(pool.height))
     queue = (

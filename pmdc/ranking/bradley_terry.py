@@ -1,5 +1,7 @@
 """The ridge-penalised Bradley-Terry model (Bradley and Terry, 1952), as array functions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pmdc.errors import PmdcError
@@ -41,18 +43,31 @@ def fit(wins: Floats, ridge: float) -> Floats:
     raise PmdcError(f"The Bradley-Terry fit did not converge. Raise `ranking.ridge` above {ridge}.")
 
 
+def resampled_games(
+    share: Floats, prompt: Ints, *, resamples: int, at_once: int, seed: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """Blocks of (resamples, games): each game's weight and share, with the prompts drawn with replacement.
+
+    Resampling a few straight wins can only repeat them. So each draw of one of n prompts has its verdicts
+    reversed with a chance of 1 / (n + 2), by Laplace's rule of succession.
+    """
+    distinct, prompt_of_game = np.unique(prompt, return_inverse=True)
+    prompts = len(distinct)
+    drawing, reversing = np.random.default_rng(seed).spawn(2)
+    for done in range(0, resamples, at_once):
+        counts = drawing.multinomial(prompts, np.full(prompts, 1 / prompts), min(at_once, resamples - done))
+        turned = reversing.binomial(counts, 1 / (prompts + 2)) / np.maximum(counts, 1)
+        yield counts[:, prompt_of_game].astype(float), share + turned[:, prompt_of_game] * (1 - 2 * share)
+
+
 def resampled_ratings(
     models: int, a: Ints, b: Ints, share: Floats, prompt: Ints, *, ridge: float, resamples: int, seed: int
 ) -> Floats:
-    """Ratings, (resamples, models), with the games' prompts drawn with replacement."""
-    distinct, prompt_of_game = np.unique(prompt, return_inverse=True)
-    random = np.random.default_rng(seed)
-    equal_chances = np.full(len(distinct), 1 / len(distinct))
-    at_once = max(_CELLS_AT_ONCE // max(models**2, len(distinct)), 1)
+    """Ratings, (resamples, models), of `resampled_games`."""
+    at_once = max(_CELLS_AT_ONCE // max(models**2, len(share)), 1)
     ratings = []
-    for done in range(0, resamples, at_once):
-        counts = random.multinomial(len(distinct), equal_chances, size=min(at_once, resamples - done))
-        wins = [win_matrix(models, a, b, share, count[prompt_of_game]) for count in counts.astype(float)]
+    for weights, shares in resampled_games(share, prompt, resamples=resamples, at_once=at_once, seed=seed):
+        wins = [win_matrix(models, a, b, *each) for each in zip(shares, weights, strict=True)]
         ratings.append(fit(np.stack(wins), ridge))
     return np.concatenate(ratings)
 

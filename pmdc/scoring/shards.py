@@ -38,7 +38,7 @@ class Rows:
         return Rows(missing.unique("key", keep="first", maintain_order=True), self.prompt_at)
 
     def batches(self, size: int) -> list[Batch]:
-        """A prompt's responses stay together, to share its forward pass. Like lengths do too, longest first."""
+        """A prompt's responses stay together, to share its forward pass. The longest come first."""
         prompts = (
             self.frame.group_by("prompt", maintain_order=True)
             .agg(rows=pl.len(), longest=pl.col("response").str.len_bytes().max())

@@ -7,7 +7,7 @@ from pathlib import Path
 from pmdc.store.history import kept_parts
 from pmdc.store.store import Store
 
-_RECOMPUTABLE = ("scores", "generations", "imports")
+_RECOMPUTABLE = ("scores", "generations", "imports", "correctness")
 
 
 @dataclass(frozen=True)

@@ -74,12 +74,13 @@ SCHEMAS = {**CURRENT, "verdicts": VERDICTS, **HISTORY}
 VIEWS = {
     "latest_ranking": """
         SELECT * FROM ranking
-        WHERE run_id = (SELECT arg_max(run_id, started_at) FROM runs WHERE run_id IN (SELECT run_id FROM ranking))
+        WHERE run_id = (SELECT arg_max(run_id, started_at) FROM runs JOIN ranking USING (run_id))
         ORDER BY method, rank, model""",
     "win_rates": """
         SELECT *, (wins + ties / 2) / nullif(wins + losses + ties, 0) AS win_rate
         FROM (
-            SELECT run_id, model_a AS model, model_b AS opponent, wins_a AS wins, wins_b AS losses, ties FROM duels
+            SELECT run_id, model_a AS model, model_b AS opponent, wins_a AS wins, wins_b AS losses, ties
+            FROM duels
             UNION ALL
             SELECT run_id, model_b, model_a, wins_b, wins_a, ties FROM duels
         )""",

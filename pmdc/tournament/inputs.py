@@ -2,6 +2,7 @@
 
 import logging
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -17,10 +18,12 @@ from pmdc.pool.prompts import read_pool
 from pmdc.pool.retired import without_retired
 from pmdc.ranking.benchmark import read_benchmark
 from pmdc.scoring.judged.conflicts import own_judge_warnings
+from pmdc.scoring.local import LocalSpec
 from pmdc.scoring.recorded import RecordedSpec
 from pmdc.services import Services
 from pmdc.tables.table import counted
 from pmdc.tournament.webhook import webhook_url
+from pmdc.training.provenance import seen_prompts
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +91,15 @@ class Inputs:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return own_judge_warnings(self._config.reward_models, self.oracle)
+        warnings = own_judge_warnings(self._config.reward_models, self.oracle)
+        for name, spec in self._config.reward_models.items():
+            seen = seen_prompts(Path(spec.model)) if isinstance(spec, LocalSpec) else set()
+            if shared := seen.intersection(self.draw.prompts["prompt_key"] if seen else ()):
+                warnings.append(
+                    f"{name} was trained on {len(shared):,} of these prompts, which flatters it. "
+                    "Take them out of the pool, as `pmdc export --retire` does."
+                )
+        return warnings
 
     def check(self, *, fewest_models: int = 2, spending: bool = True) -> None:
         config = self._config
@@ -105,6 +116,10 @@ class Inputs:
             if isinstance(model, RecordedSpec):
                 model.check(self.pool)
         self.judging.check(self.pool)
+        if config.diagnostics:
+            from pmdc.diagnostics.probes.custom import check_perturbations
+
+            check_perturbations(config.diagnostics)
         _ = self.draw, self.benchmark
 
     def _check_that_ids_agree(self) -> None:

@@ -1,4 +1,4 @@
-"""What a run would generate, score and judge. Exact where the scores are at hand, and an upper bound where not."""
+"""What a run would generate, score and judge. Exact where the scores are at hand; else an upper bound."""
 
 from dataclasses import dataclass, field
 from math import comb

@@ -24,12 +24,12 @@ def publish_run(result: Result, run_id: str) -> dict[str, pl.DataFrame]:
     """Returns the run's own rows of each table of the history."""
     tournament = result.tournament
     store = tournament.services.store
+    record, given = published_verdicts(store), result.verdicts.drop_nulls("outcome")
+    record.append(given.join(record.read(), on=given.columns, how="anti", nulls_equal=True))
     tables = {
         name: rows.with_columns(run_id=pl.lit(run_id)).select(*HISTORY[name]).cast(HISTORY[name])
         for name, rows in _history(result).items()
     }
-    record, given = published_verdicts(store), result.verdicts.drop_nulls("outcome")
-    record.append(given.join(record.read(), on=given.columns, how="anti", nulls_equal=True))
     keep_run(store, run_id, tables)
     current = {
         "prompts": [tournament.prompts.select(*CURRENT["prompts"])],

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from pmdc.backends.access import sections_in
 from pmdc.config.schema import Config
 from pmdc.errors import ModelError
 from pmdc.estimation.stage import Accuracy, estimate_accuracy
@@ -15,6 +16,7 @@ from pmdc.frames import CANDIDATES
 from pmdc.generation.stage import Generated, generate, mix
 from pmdc.oracles.judging import Judging
 from pmdc.oracles.pairs import pairs_at
+from pmdc.oracles.people import HumanSpec
 from pmdc.panel import Ints, Panel
 from pmdc.pool.draw import keep_draw
 from pmdc.ranking.duels import games_of
@@ -101,6 +103,10 @@ class Tournament:
     def judging(self) -> Judging:
         return self.inputs.judging
 
+    @property
+    def waits_for_people(self) -> bool:
+        return any(isinstance(part, HumanSpec) for part in sections_in(self.config.oracle))
+
     def ask(self, panel: Panel, first: Ints, second: Ints) -> list[str | None]:
         """None for a pair that waits for a person or for budget."""
         return self.judging.judge(pairs_at(panel, first, second))["outcome"].to_list()
@@ -127,6 +133,7 @@ class Tournament:
             lambda first, second: self.ask(self.panel, first, second),
             self.services,
             self.inputs.oracle_fingerprint,
+            in_rounds=not self.waits_for_people,
         )
 
 

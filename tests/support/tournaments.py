@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +14,16 @@ import polars as pl
 from ruamel.yaml import YAML
 
 from pipelines.cli.main import main
+from pmdc.backends.meter import Meter
+from pmdc.config.loading import load_config
+from pmdc.services import Services
 from pmdc.store.database import query, reading
+from pmdc.store.store import Store
+from pmdc.tournament.publishing import publish_run
+from pmdc.tournament.result import Result
+from pmdc.tournament.tournament import Tournament
 
-PMDC = [sys.executable, "-m", "pipelines.cli"]
+PMDC = [str(Path(sys.executable).with_name("pmdc"))]
 NOISE = {"good": 0.3, "fair": 1.0, "poor": 4.0, "late": 0.6}
 
 
@@ -43,7 +51,7 @@ def recorded(model):
 
 
 def write_tables(folder, prompts=30, responses=4):
-    """Each model's score is the response's quality plus its NOISE. More prompts leave the earlier ones as they are."""
+    """A score is the response's quality plus its model's NOISE. More prompts change no earlier one."""
     rows = []
     for p in range(prompts):
         random = np.random.default_rng(p)
@@ -128,3 +136,21 @@ class Folder:
     def sql(self, statement, *parameters):
         with reading(self.store / "tournament.duckdb") as connection:
             return query(connection, statement, parameters)
+
+    def play(self, night=None):
+        """A quick run: no Dagster, no report, and any model in this process."""
+        config = load_config(self.config_file)
+        store = Store(config.store)
+        with store.writing():
+            services = Services(store, seed=config.seed, meter=Meter(config.cap))
+            result = Result(Tournament(config, services, night))
+            publish_run(result, str(uuid.uuid4()))
+        return result
+
+
+def work(generated=0, judged=0, **scored):
+    return {"generated": generated, "scored": scored, "judged": judged}
+
+
+def order(result, method="bradley_terry"):
+    return result.ranking.filter(method=method)["model"].to_list()

@@ -1,5 +1,0 @@
-"""For `python -m pipelines.cli`."""
-
-from pipelines.cli.main import main
-
-raise SystemExit(main())

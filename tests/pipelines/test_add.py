@@ -1,0 +1,65 @@
+import pytest
+
+from pmdc.config.loading import load_config
+from tests.support.tournaments import pmdc
+
+HEAD = """\
+# Our nightly tournament
+reward_models:   # who plays
+    longest: { kind: length }
+    big:
+        kind: classifier   # the incumbent
+        model: 'org/big'
+"""
+TAIL = """\
+
+# How it is judged
+oracle:   {kind: reference}
+"""
+
+
+@pytest.fixture
+def config(tmp_path):
+    path = tmp_path / "tournament.yaml"
+    path.write_text(HEAD + TAIL)
+    return path
+
+
+@pytest.mark.parametrize(("tail", "newline"), [(TAIL, "\n"), (TAIL, "\r\n"), ("", "\n")])
+def test_one_line_is_added_and_no_other_changes(config, tail, newline):
+    config.write_text(HEAD + tail, newline=newline)
+    assert pmdc("add", "new", "org/new", "--set", "max_tokens=512", "-c", config).status == 0
+    added = "    new: {kind: classifier, model: org/new, max_tokens: 512}\n"
+    assert config.read_bytes().decode() == (HEAD + added + tail).replace("\n", newline)
+
+
+@pytest.mark.parametrize(
+    "text", ['{"reward_models": {"a": {"kind": "length"}}}', "reward_models:", "seed: 1"]
+)
+def test_any_form_of_roster_takes_a_model(config, text):
+    config.write_text(text)
+    assert pmdc("add", "no: #1", "org/new", "-c", config).status == 0
+    assert load_config(config).reward_models["no: #1"].model == "org/new"
+
+
+def test_a_path_is_written_relative_to_the_config(config, monkeypatch):
+    folder = config.parent / "checkpoints" / "step-1"
+    folder.mkdir(parents=True)
+    monkeypatch.chdir(folder.parent)
+    assert pmdc("add", "new", "step-1", "-c", config).status == 0
+    assert "model: checkpoints/step-1}" in config.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["big", "org/other"], "already has a model named 'big'"),
+        (["new", "./nowhere/step-1"], "There is no folder"),
+        (["new", "org/new", "--set", "dtpye=float32"], "Did you mean 'dtype'"),
+        (["new", "org/new", "--kind", "dpo"], "reference"),
+    ],
+)
+def test_a_bad_entry_leaves_the_config_alone(config, arguments, message):
+    outcome = pmdc("add", *arguments, "-c", config)
+    assert (outcome.status, config.read_text()) == (2, HEAD + TAIL)
+    assert message in outcome.err

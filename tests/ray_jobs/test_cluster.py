@@ -1,0 +1,93 @@
+"""On a real Ray cluster of three nodes on this machine, whose GPUs are only logical."""
+
+import json
+import os
+import signal
+import socket
+
+import pytest
+
+from ray_jobs.session import private_folder, starting_nodes
+from tests.support.processes import wait_for
+from tests.support.rewards import hashed, python_model
+from tests.support.tournaments import Folder
+
+NODE = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    with private_folder() as folder:
+        monkeypatch.setenv("RAY_TMPDIR", str(folder))
+        from ray.cluster_utils import Cluster
+
+        with starting_nodes(folder):
+            head = {"num_cpus": 0, "include_dashboard": False, **NODE}
+            cluster = Cluster(initialize_head=True, head_node_args=head)
+            for _ in range(2):
+                cluster.add_node(num_cpus=1, num_gpus=1, **NODE)
+        yield cluster
+        cluster.shutdown()
+
+
+def test_work_spreads_over_nodes_and_survives_their_death(cluster, tmp_path):
+    log, gate = tmp_path / "log", tmp_path / "gate"
+    folder = Folder(tmp_path, prompts=100, ray={"address": cluster.address, "wait_seconds": 8})
+    folder.enter(
+        spread=python_model(log=log, gate=gate, free_rows=90),
+        huge=python_model(salt="huge") | {"gpus": 2},
+        fatal=python_model("Fatal") | {"replicas": 1},
+    )
+
+    def calls():
+        return (
+            [tuple(map(int, line.split())) for line in log.read_text().splitlines()] if log.exists() else []
+        )
+
+    def stuck_workers():
+        rows = {}
+        for worker, node, count in calls():
+            rows[worker, node] = rows.get((worker, node), 0) + count
+        return [worker for worker, count in rows.items() if count > 90]
+
+    with folder.start("run", "--json") as run:
+        try:
+            (worker, its_node), (_, other_node) = wait_for(
+                lambda: len(stuck_workers()) == 2 and stuck_workers()
+            )
+            assert its_node != other_node
+            finished = set(folder.store.glob("scores/*/*.parquet"))
+            os.kill(worker, signal.SIGKILL)
+            (node,) = (
+                n for n in cluster.worker_nodes if n.all_processes["raylet"][0].process.pid == other_node
+            )
+            cluster.remove_node(node, allow_graceful=False)
+            gate.touch()
+            out, err = run.communicate(timeout=240)
+        finally:
+            run.kill()
+
+    result = json.loads(out)
+    assert (run.returncode, result["work"]["scored"]["spread"]) == (1, 400), err
+    assert finished and finished <= set(folder.store.glob("scores/*/*.parquet"))
+    preflight, interrupted = 2 * 8, 2 * 32
+    assert sum(count for *_, count in calls()) == 400 + preflight + interrupted
+    scores = folder.sql("FROM scores JOIN responses USING (prompt_id, response_id) WHERE model = 'spread'")
+    assert scores["score"].to_list() == [hashed(response, "") for response in scores["response"]]
+
+    assert {row["model"] for row in result["rankings"]["bradley_terry"]} == {"good", "fair", "poor", "spread"}
+    assert (
+        "needs 1 CPUs and 2 GPUs" in result["dropped"]["huge"]
+        and "none is large enough" in result["dropped"]["huge"]
+    )
+    assert "workers keep dying" in result["dropped"]["fatal"]
+
+
+def test_a_cluster_that_does_not_answer_costs_only_the_models_that_need_it(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        folder = Folder(tmp_path, ray={"address": f"127.0.0.1:{closed.getsockname()[1]}"})
+        folder.enter(hashed=python_model())
+        result = folder.run(status=1)
+    assert "No Ray cluster answers" in result["dropped"]["hashed"]
+    assert len(result["rankings"]["bradley_terry"]) == 3
