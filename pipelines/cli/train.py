@@ -34,7 +34,9 @@ def command(
     epochs: Annotated[int | None, _option(_SCHEDULE, "N", "Default: 1.")] = None,
     batch_size: Annotated[int | None, _option(_SCHEDULE, "PAIRS", "Default: 8.")] = None,
     learning_rate: Annotated[float | None, _option(_SCHEDULE, "RATE", "Default: 0.04 / the width.")] = None,
-    max_tokens: Annotated[int | None, _option(_SCHEDULE, "N", "Default: 512; 2,048 if causal.")] = None,
+    max_tokens: Annotated[
+        int | None, _option(_SCHEDULE, "N", "Default: 512, or 2,048 if causal; a quarter on a CPU.")
+    ] = None,
     lora: Annotated[int | None, _option(_SCHEDULE, "RANK", "Train adapters, then merge them.")] = None,
     seed: Annotated[int, _option(_SCHEDULE, "N", "Of new weights and the pairs' order.")] = 0,
     gradient_checkpointing: Annotated[
@@ -132,7 +134,7 @@ def _print(summary: dict[str, Any], folder: Path, is_new: bool) -> None:
         say(f"Drift from the base: squared distance {summary['drift']:.3g}, CKA {summary['cka']:.3f}.")
     limit = f"{summary['max_tokens']:,} tokens"
     for count, what in (
-        (summary["truncated"], f"cut to {limit}, as it will cut what it scores"),
+        (summary["truncated"], f"cut to {limit} (--max-tokens), as it will cut what it scores"),
         (summary["indistinct"], f"left out, as their two sides read the same within {limit}"),
         (summary["unreadable"], "left out, as the model's tokenizer or template refused them"),
     ):

@@ -12,6 +12,7 @@ from pmdc.scoring.loading import is_encoder, loading
 from pmdc.training.recipe import Base
 
 _DEFAULT_TOKENS = {"encoder": 512, "causal": 2_048}
+_CPU_SHORTENING = 4  # so that a first try without a GPU takes minutes
 # For a causal model with no template. It ends in text, as a closing EOS is not pooled where EOS pads.
 _PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for m in messages %}{{ m.role | capitalize }}:\n{{ m.content }}\n\n{% endfor %}"
@@ -33,7 +34,8 @@ def load_base(base: Base) -> Loaded:
         raise InputError(f"{learner.model} is an encoder-decoder. Train an encoder or a causal model.")
     kind, tokenizer = "encoder" if is_encoder(config) else "causal", spec.load_tokenizer(base.pins)
     template = _PLAIN_TEMPLATE if kind == "causal" and not tokenizer.chat_template else None
-    wanted = learner.max_tokens or getattr(config, "reward_max_tokens", None) or _DEFAULT_TOKENS[kind]
+    usual = _DEFAULT_TOKENS[kind] // (1 if torch.cuda.is_available() else _CPU_SHORTENING)
+    wanted = learner.max_tokens or getattr(config, "reward_max_tokens", None) or usual
     limit = length_limit(spec.model_copy(update={"max_tokens": wanted}), tokenizer, config)
     encoder = spec.model_copy(update={"max_tokens": limit, "chat_template": template}).encoder(
         base.pins, config

@@ -1,13 +1,15 @@
 """Trains what is not trained yet, on the workers, and shows how far they are."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
-from pmdc.compute import Compute, Placement
+from pmdc.compute import Compute, Placement, Workers
 from pmdc.errors import PmdcError
 from pmdc.progress import console, progress
 from pmdc.training.recipe import Job
@@ -26,7 +28,7 @@ def train(label: str, jobs: Sequence[Job], compute: Compute, placement: Placemen
         _claim(spaces[job.out])
     if waiting:
         try:
-            with compute.workers(label, nothing, placement) as workers, _watching(label, waiting):
+            with bare_workers(label, compute, placement) as workers, _watching(label, waiting):
                 for job, _ in workers.map(_train, waiting):
                     if not spaces[job.out].finished():
                         raise PmdcError(f"{job.out} was written, but cannot be read here. Check the disk.")
@@ -44,8 +46,14 @@ def summary_of(job: Job) -> dict[str, Any]:
     return Workspace(job.out, job.recipe.key).finished() or {}
 
 
-def nothing() -> None:
-    """What a worker loads when each of its tasks has a model of its own."""
+def bare_workers(label: str, compute: Compute, placement: Placement) -> AbstractContextManager[Workers[None]]:
+    """For tasks that each load a model of their own."""
+    return compute.workers(label, partial(_prepare, placement.gpus), placement)
+
+
+def _prepare(gpus: float | None) -> None:
+    if gpus == 0:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a worker that is given no GPU may still see the node's
 
 
 def _train(_: None, job: Job) -> None:

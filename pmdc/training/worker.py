@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
 from pmdc.digests import digest, seed_from
 from pmdc.errors import InputError, ModelError, PmdcError
 from pmdc.scoring.engine import devices
-from pmdc.scoring.loading import loading
 from pmdc.training.drift import MOST_ROWS, last_states, measure_drift
 from pmdc.training.examples import Example, encode_pairs, schedule
 from pmdc.training.forward import rewards
@@ -25,6 +25,7 @@ _RATE_TIMES_WIDTH = 0.04  # 1e-4 at a width of 384, and 1e-5 at 4,096
 _LORA_SPEED = 10
 _HEAD_SPEED = 10
 _FIT_PAIRS = 256
+_WRITE_FAILURES = ("os error", "write failed", "unexpected pos")  # safetensors and torch raise no OSError
 
 
 def train_here(job: Job) -> None:
@@ -42,7 +43,7 @@ def train_here(job: Job) -> None:
                 "Training ran out of memory. Use LoRA or gradient checkpointing, "
                 "or lower the batch size or the length limit."
             ) from error
-        if isinstance(error, OSError) or "No space left" in str(error):
+        if isinstance(error, OSError) or any(words in str(error) for words in _WRITE_FAILURES):
             raise PmdcError(
                 f"Cannot write {job.out}: {error}. Mend that, then run again to resume."
             ) from error
@@ -54,6 +55,7 @@ def _train(job: Job, workspace: Workspace) -> None:
     devices.keep_freed_memory()
     torch.manual_seed(seed_from(recipe.seed))
     loaded = load_base(recipe.base)
+    workspace.settle(max_tokens=loaded.model.config.reward_max_tokens)
     examples = encode_pairs(recipe.pairs, loaded.encoder, recipe.objective.nuisance)
     if recipe.objective.invariance and sum(example.direction != 0 for example in examples.usable) < 2:
         raise InputError(
@@ -104,7 +106,8 @@ def _publish(job: Job, workspace: Workspace, trained: Loaded, summary: dict[str,
     seen = {digest(pair.prompt.messages) for pair in job.recipe.pairs}
     if inherited := job.recipe.base.pins["model"].file("training_prompts.txt"):
         seen |= seen_prompts(inherited.parent)
-    with workspace.publishing() as draft, loading(str(job.out)):
+    transformers.logging.disable_progress_bar()
+    with workspace.publishing() as draft:
         write_provenance(draft, summary, seen)
         trained.encoder.tokenizer.save_pretrained(draft)
         trained.model.save_pretrained(draft)  # last, because whole weights are what mark a folder as complete

@@ -62,6 +62,12 @@ class Workspace:
         with FileLock(self._root / "lock"):
             yield
 
+    def settle(self, **defaults: Any) -> None:
+        """Forgets the saved steps if they were made on hardware with other defaults."""
+        if read_json(self.steps / "defaults.json") not in (None, defaults):
+            shutil.rmtree(self.steps)
+        write_json(self.steps / "defaults.json", defaults)
+
     def last_saved(self) -> tuple[Path, dict[str, Any]] | None:
         """The newest step that was written whole, and what was noted with it."""
         saved = read_json(self.steps / "saved.json")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,11 @@ from pmdc.panel import Floats
 from pmdc.progress import progress
 from pmdc.prompts import Prompt
 from pmdc.services import Services
+from pmdc.store.memo import Memo
 from pmdc.store.record import Record
 from pmdc.training.pairs import Pair, by_prompt
 from pmdc.training.recipe import Base, Job, classifier, pin
-from pmdc.training.stage import nothing
+from pmdc.training.stage import bare_workers
 
 Texts = dict[str, tuple[Prompt, str]]  # by key
 
@@ -52,7 +54,7 @@ class Measurer:
             return
         compute = self._services.compute
         with (
-            compute.workers(label, nothing, self._placement) as workers,
+            bare_workers(label, compute, self._placement) as workers,
             progress(label, len(tasks)) as advance,
         ):
             for task, (scores, drift) in workers.map(_measure, [task for _, task in tasks.values()]):
@@ -119,10 +121,7 @@ def _measure(_: None, task: _Task) -> tuple[list[float | None], list[list[float]
 
 
 def _drift(task: _Task) -> list[list[float]]:
-    from functools import partial
-
     from pmdc.scoring.encoding import Encoded, try_encoding
-    from pmdc.store.memo import Memo
     from pmdc.training.drift import last_states, measure_drift
     from pmdc.training.examples import with_span
     from pmdc.training.loading import load_base
