@@ -183,8 +183,9 @@ def report(results, tokens, flops_a_token, saving, rate):
     for other, (size, seconds, theirs) in results.items():
         if other != "engine":
             ratios, drift = seconds / ours, np.abs(scores - theirs).max() / theirs.std()
+            turns = f" ({ratios.min():.2f} to {ratios.max():.2f})" if len(ratios) > 1 else ""
             print(
-                f"  {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f}) {other}"
+                f"  {np.median(ratios):.2f}x{turns} {other}"
                 f"{f', batch {size}' if size else ''}, {tokens / np.median(seconds):,.0f} tokens/s; "
                 f"scores differ by at most {drift:.1e} of their standard deviation",
                 flush=True,

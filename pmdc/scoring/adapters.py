@@ -51,7 +51,7 @@ class Adapter:
         config.task_type = config.modules_to_save = None
         tensors = self._renamed(self._low_rank, model, "base_model.model.")
         wrapped = peft.get_peft_model(model, config)
-        report = peft.set_peft_model_state_dict(wrapped, tensors)
+        report: Any = peft.set_peft_model_state_dict(wrapped, tensors)
         strays = [key for key in report.missing_keys if ".lora_" in key] + list(report.unexpected_keys)
         if strays:
             raise ModelError(

@@ -139,7 +139,8 @@ class EngineScorer(RewardModel):
         return [self._reward(*values) for values in zip(*by_engine, strict=True)]
 
     def _affordable(self, rows: Sequence[Row]) -> list[Row]:
-        budget, chosen = _PREFLIGHT_TOKENS[self.engines[0].model.device.type], []
+        budget = _PREFLIGHT_TOKENS[self.engines[0].model.device.type]
+        chosen: list[Row] = []
         for row in rows:
             if len(row.ids) <= (min(budget, _LONGEST_EAGER_ROW) if chosen else _LONGEST_EAGER_ROW):
                 chosen.append(row)

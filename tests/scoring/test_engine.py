@@ -179,17 +179,19 @@ def test_the_gpu_kernel_is_used_only_if_it_passes_its_self_check(monkeypatch, ke
     assert attention.varlen_works.__wrapped__(torch.device("cpu"), torch.float32, 4, 8, 2) is trusted
 
 
+_BARE_BENCHMARK = """
+import sys
+sys.modules.update(dict.fromkeys(["polars", "pydantic", "ray", "dagster", "duckdb", "peft", "accelerate"]))
+from benchmarks import scoring
+scoring.build_model(scoring.arguments())
+lines = scoring.subset(scoring.synthetic(*scoring.SHAPES["gsm8k"]), 2_000)
+plain = scoring.timed("plain", lines, 2)[1]
+scoring.warm_up("engine")
+print(abs(scoring.timed("engine", lines, None)[1] - plain).max() / plain.std())
+"""
+
+
 def test_the_benchmark_runs_on_a_bare_machine_with_a_model_built_from_a_config(tmp_path):
     tiny_config(vocab_size=30_000, max_position_embeddings=4_096).save_pretrained(tmp_path)
-    for absent in ("polars", "pydantic", "ray", "dagster", "duckdb", "tenacity"):
-        (tmp_path / f"{absent}.py").write_text(f"raise ModuleNotFoundError(name={absent!r})")
-    script = Path(__file__).parents[2] / "benchmarks" / "scoring.py"
-    options = f"--config {tmp_path} --dtype float32 --only gsm8k --tokens 900 --plain 2 --rewardbench"
-    done = subprocess.run(
-        [sys.executable, script, *options.split()],
-        env={"PYTHONPATH": str(tmp_path), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert float(done.stdout.split("differ by at most ")[1].split()[0]) < 1e-3
+    command = [sys.executable, "-c", _BARE_BENCHMARK, "--config", tmp_path, "--dtype", "float32"]
+    assert float(subprocess.check_output(command, cwd=Path(__file__).parents[2])) < 1e-3

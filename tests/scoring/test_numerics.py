@@ -6,7 +6,7 @@ import torch
 
 from pmdc import ModelError
 from pmdc.scoring import probes
-from pmdc.scoring.engine import devices
+from pmdc.scoring.engine import devices, fused
 from tests.scoring.calling import (
     PROMPTS,
     QUESTIONS,
@@ -49,6 +49,13 @@ def test_drift_is_measured_from_the_same_weights_in_float32(tmp_path, native_bfl
     expected = own_scores(folder, own_model(folder, dtype=torch.bfloat16).float())
     assert_same(np.concatenate(model.engines[0].unrounded(rows))[:, 0], expected)
     assert model.engines[0].model.dtype == torch.bfloat16
+
+
+def test_the_wider_tolerance_of_half_precision_still_rejects_a_wrong_pass(
+    llama, native_bfloat16, monkeypatch
+):
+    monkeypatch.setattr(fused, "_rotate", lambda x, cos, sin: x)
+    assert load(llama, dtype="bfloat16").engines[0].chosen.name == "shared prefixes"
 
 
 def test_a_processor_without_bfloat16_computes_in_float32_on_the_rounded_weights(llama, monkeypatch):

@@ -98,7 +98,7 @@ def _normalise(norm: Any, x: Tensor) -> Tensor:
         return rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
     # On a CPU rms_norm is not one kernel, and makes more passes than this.
     scale = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_().div_(x.shape[-1])
-    return (x * scale.add_(norm.variance_epsilon).rsqrt_()).mul_(norm.weight)
+    return torch.mul(x, scale.add_(norm.variance_epsilon).rsqrt_()).mul_(norm.weight)
 
 
 def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -38,7 +38,8 @@ class Engine:
         self._passes = Passes(model, head)
         self.probe_values = self.reference(probes)
         self._by_probe = dict(zip(probes, self.probe_values, strict=True))
-        faster = (option for option in self._passes.faster() if self._agrees(option, probes))
+        tolerance = self._tolerance(probes)
+        faster = (option for option in self._passes.faster() if self._agrees(option, probes, tolerance))
         self.chosen = next(faster, self._passes.one_row)
 
     def run(self, rows: Sequence[Row]) -> list[Values | Failure]:
@@ -108,8 +109,17 @@ class Engine:
                 raise  # the device is unusable now, and the fault is not known to be this row's
             return Failure(f"the model raised {type(error).__name__}: {error}")
 
+    def _tolerance(self, probes: Sequence[Row]) -> float:
+        own = np.concatenate(self.probe_values)
+        spread, size = own.std(axis=0).max(), np.abs(own).max()
+        if self.model.dtype == torch.float32:
+            return float(1e-3 * spread + 1e-5 * size)
+        # A right pass may be as far from the true values as the model's own, and on their other side.
+        rounding = np.abs(own - np.concatenate(self.unrounded(probes))).max()
+        return float(3 * rounding + 0.1 * spread + 0.02 * size)
+
     @torch.inference_mode()
-    def _agrees(self, option: Pass, probes: Sequence[Row]) -> bool:
+    def _agrees(self, option: Pass, probes: Sequence[Row], tolerance: float) -> bool:
         expected = np.concatenate(self.probe_values)
         try:
             drift = np.abs(option.run(probes).cpu().numpy() - expected).max()
@@ -118,9 +128,7 @@ class Engine:
                 raise  # or a crowded device would quietly get the slowest pass for the whole run
             self.rejected[option.name] = f"{type(error).__name__}: {error}"
             return False
-        spread, size = expected.std(axis=0).max(), np.abs(expected).max()
-        exact = self.model.dtype == torch.float32
-        if drift <= (1e-3 * spread + 1e-5 * size if exact else 0.1 * spread + 0.03 * size):
+        if drift <= tolerance:
             return True
         self.rejected[option.name] = f"differs from the model's own forward pass by {drift:.3g}"
         return False
