@@ -71,7 +71,9 @@ def main():
         folder = Path(name)
         prepare(folder, args)
         bare, scoring = timed(folder, "-c", BARE)
-        whole, _ = timed(folder, "-m", "pipelines.cli", "run", "--json", "-c", "tournament.yaml")
+        whole, _ = timed(
+            folder, Path(sys.executable).with_name("pmdc"), "run", "--json", "-c", "tournament.yaml"
+        )
         with duckdb.connect(folder / ".pmdc" / "tournament.duckdb", read_only=True) as database:
             rows, drift = database.execute(
                 "SELECT count(*), max(abs(score - bare)) / stddev(bare) FROM scores "
