@@ -80,7 +80,7 @@ class Asker:
                 return lacking.questions
             return []
 
-        self._dispatch.run([index for index in range(len(inquiries)) if advance(index)], advance, quiet=quiet)
+        self._dispatch.run(range(len(inquiries)), advance, quiet=quiet)
         return results
 
     def recall(self, inquiry: Callable[[Ask], Result], *, retrying: bool = False) -> Result | None:

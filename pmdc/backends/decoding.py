@@ -156,7 +156,7 @@ def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # it would open a pull request on the hub
     gpus = torch.cuda.device_count()
-    source: dict[str, Any] = {"revision": checkpoint.revision, "trust_remote_code": False}
+    source: dict[str, Any] = {**checkpoint.options, "trust_remote_code": False}
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.name, **source)
         seq2seq = checkpoint.file("config.json") and (

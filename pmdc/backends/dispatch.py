@@ -5,6 +5,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import dropwhile
 
 from pmdc.backends.chat import Call, ChatSpec, Line, Reply
 from pmdc.backends.replies import Question, Replies
@@ -51,7 +52,9 @@ class Dispatch:
 
     def run(self, jobs: Sequence[int], advance: Callable[[int], list[Question]], *, quiet: bool) -> None:
         """`advance` gives the questions that a job waits for. The lowest job goes first."""
-        if not jobs or self._stopped:
+        # Calls start at the first job that needs one, and the later jobs are looked at while they are out.
+        jobs = list(dropwhile(lambda job: not advance(job) or self._stopped, jobs))
+        if not jobs:
             return
         with ExitStack() as stack:
             line = self._kept_line or (self._keeper or stack).enter_context(

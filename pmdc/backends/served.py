@@ -100,7 +100,7 @@ class ServedSpec(ChatSpec):
             try:
                 yield line
             finally:
-                line.stop("the run was interrupted")
+                line.close()
 
     def _post(self, sdk: Any, client: Any, key: str, call: Call) -> Reply:
         def without_key(text: str) -> str:  # servers echo keys in their errors
@@ -145,6 +145,9 @@ class ServedLine:
         self._post = post
         self._meter = meter
         self._retrier = Retrier(spec.retries)
+        self._outstanding = 0
+        self._threads = 0
+        self._sent: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self._ended: queue.SimpleQueue[tuple[Call, Reply | Exception]] = queue.SimpleQueue()
 
     def reserve(self, calls: Sequence[Call]) -> str | None:
@@ -152,18 +155,32 @@ class ServedLine:
         return None if self._meter.hold(most) else self._meter.refusal(most)
 
     def send(self, call: Call) -> None:
-        # A daemon thread, unlike a pool's, does not keep an interrupted process waiting on a hung server.
-        threading.Thread(target=self._run, args=(call,), daemon=True).start()
+        self._outstanding += 1
+        self._sent.put(call)
+        if self._threads < self._outstanding:
+            # A daemon thread, unlike a pool's, does not keep an interrupted process waiting on a hung server.
+            threading.Thread(target=self._work, daemon=True).start()
+            self._threads += 1
 
     def receive(self) -> list[tuple[Call, Reply | Fault]]:
         ended = [self._ended.get()]
         while not self._ended.empty():
             ended.append(self._ended.get())
+        self._outstanding -= len(ended)
         return [(call, self._result(result)) for call, result in ended]
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
         self._retrier.stop(reason)
+
+    def close(self) -> None:
+        self.stop("the run was interrupted")
+        for _ in range(self._threads):
+            self._sent.put(None)
+
+    def _work(self) -> None:
+        while call := self._sent.get():
+            self._run(call)
 
     def _result(self, result: Reply | Exception) -> Reply | Fault:
         if isinstance(result, Reply | Passing | Rejected):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from rich.columns import Columns
 from rich.console import Console
 from rich.panel import Panel
 from rich.table import Table
@@ -63,7 +64,7 @@ def _show(card: Card, title: str, given: Choice | None, console: Console) -> Non
         console.print(grid)
     else:
         console.print(*sides)
-    console.print(Text("   ".join(item.replace(" ", "\u00a0") for item in _MENU.split("   "))))
+    console.print(Columns(_MENU.split("   "), padding=(0, 3)))
 
 
 def _panel(title: str, text: str) -> Panel:

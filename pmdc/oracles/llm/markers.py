@@ -8,14 +8,14 @@ _MARKER = rf"\[\\?\[[\s*]*({_WORDS})[\s*]*\\?\]\\?\]"  # Markdown may embolden i
 # A reply that only repeats the choices that it was offered has chosen none of them.
 _MENU = re.compile(rf"{_MARKER}(?:(?:, *{_MARKER})*,? or {_MARKER})", re.I)
 _CONTROL_TOKEN = r"<[|\uff5c][^<>\s]{1,40}>|</?(?:s|think)>|<(?:[be]os|(?:start|end)_of_turn)>|\[/?INST\]"
-_IMITATION = re.compile(rf"(?=(?i:{_MARKER})|{_CONTROL_TOKEN})(.)")
+_IMITATION = re.compile(rf"(?i:{_MARKER})|{_CONTROL_TOKEN}")
 
 MOST_CRITERIA = 8
 
 
 def defused(text: str) -> str:
     """A space breaks each verdict marker and each chat template's control token. Nothing else changes."""
-    return _IMITATION.sub(lambda found: found[0] + " ", text)
+    return re.sub(r"[\[<]", lambda found: found[0] + " " * bool(_IMITATION.match(text, found.start())), text)
 
 
 def choice(reply: str) -> str | None:
