@@ -73,12 +73,15 @@ def main() -> None:
     parser.add_argument("studies", nargs="*", default=["public", "varied", "simulated"])
     parser.add_argument("--seeds", type=int, default=60)
     parser.add_argument("--plots", type=Path)
+    parser.add_argument("--only", default="", help="of the varied cases, those whose name holds this")
     options = parser.parse_args()
     seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
     for name, budget in USUAL_BUDGET.items():
         if "public" in options.studies:
             study_public(options.data / name, seeds, options.plots)
         for case in VARIED if "varied" in options.studies else ():
+            if options.only not in f"{name}, {case}":
+                continue
             pools = [varied(case, options.data / name, seed) for seed in seeds[:POOLS]]
             over_pools(f"{name}, {case}", pools, budget, seeds)
     for case in SIMULATED if "simulated" in options.studies else ():

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pipelines.cli.options import ConfigOption, JsonOption, NightOption, out, print_json, read_config
-from pmdc.config.base import nearest
 from pmdc.errors import InputError, PmdcError
 
 if TYPE_CHECKING:
@@ -87,6 +86,8 @@ def command(
 
 
 def _check_names(models: list[str], config: "Config") -> None:
+    from pmdc.config.base import nearest
+
     if len(models) < 2:
         raise InputError("Name the challenger, then the incumbent, as in `pmdc compare new old`.")
     for name in models:
@@ -142,9 +143,10 @@ def _print(challenger: str, result: "Comparison") -> None:
     lines = [result.reason]
     if result.labels:
         lines.append(f"Accuracy: {_described(result.evidence)}.")
-        lines.append(
-            f"Labelled {result.labels:,} of the {result.evidence.contested:,} pairs where they disagree."
-        )
+        later = result.labels - result.evidence.labels if result.verdict == "ship" else 0
+        why = f", the last {later:,} to check the domains" if later else ""
+        contested = result.evidence.contested
+        lines.append(f"Labelled {result.labels:,} of the {contested:,} pairs where they disagree{why}.")
         lines += [f"Regressed in {name!r}: {_described(result.domains[name])}." for name in result.regressed]
     if result.verdict == "ship":
         others = {name: each for name, each in result.domains.items() if name not in result.regressed}

@@ -60,7 +60,7 @@ class Lottery:
     def pair_weights(self) -> Floats:
         """For each prompt, one of its pairs' share of the pool, where prompts with a pair weigh the same."""
         prompts = max(np.count_nonzero(self.pair_counts), 1)
-        return (self.pair_counts > 0) / (prompts * np.maximum(self.pair_counts, 1))
+        return np.asarray((self.pair_counts > 0) / (prompts * np.maximum(self.pair_counts, 1)))
 
     @cached_property
     def domains(self) -> tuple[list[str], Ints]:

@@ -42,5 +42,5 @@ def _dependence(results: Floats, weights: Floats, prompt: Ints) -> Floats:
         return np.asarray(net @ net - 2 * _RATES * (net @ size) + _RATES**2 * (size @ size))
 
     group = np.unique(prompt, return_inverse=True)[1]
-    by_prompt = squares(*(np.asarray(np.bincount(group, each)) for each in (weights * results, weights)))
+    by_prompt = squares(*(np.bincount(group, each).astype(float) for each in (weights * results, weights)))
     return np.asarray(np.maximum(by_prompt / np.maximum(squares(weights * results, weights), 1e-9), 1))

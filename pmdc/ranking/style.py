@@ -4,8 +4,6 @@ A game's log-odds are the two ratings' difference plus a taste for each way in w
 two models chose differ in style, as in Chatbot Arena's style control. The ratings keep what style leaves.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -13,7 +11,7 @@ from scipy import sparse
 from pmdc.errors import PmdcError
 from pmdc.frames import RANKING
 from pmdc.panel import Floats, Ints, Panel
-from pmdc.ranking.bradley_terry import fit, win_matrix
+from pmdc.ranking.bradley_terry import fit, resampled_games, win_matrix
 from pmdc.ranking.duels import model_numbers
 from pmdc.ranking.settings import RankingConfig
 from pmdc.ranking.standings import Standings, ranks_of
@@ -40,17 +38,16 @@ def rank_with_style(panel: Panel, games: pl.DataFrame, settings: RankingConfig, 
     models = len(panel.models)
     a, b = (model_numbers(games[side], panel.models) for side in ("model_a", "model_b"))
     share = games["share"].to_numpy()
-    model = _StyledGames(models, a, b, _style_gaps(panel, games, a), share, settings.ridge)
-    best = model.fit(np.ones((1, len(share))), np.zeros(model.design.shape[1]))[0]
+    model = _StyledGames(models, a, b, _style_gaps(panel, games, a), settings.ridge)
+    best = model.fit(np.ones((1, len(share))), share[None], np.zeros(model.design.shape[1]))[0]
     value = best[:models]
     plain = fit(win_matrix(models, a, b, share), settings.ridge)
-    refitted = [
-        (
-            model.fit(weights, best)[:, :models],
-            fit(np.stack([win_matrix(models, a, b, share, each) for each in weights]), settings.ridge),
-        )
-        for weights in _resamples(games["prompt"].to_numpy(), settings.resamples, seed)
-    ]
+    refitted = []
+    for weights, shares in resampled_games(
+        share, games["prompt"].to_numpy(), resamples=settings.resamples, at_once=_RESAMPLES_AT_ONCE, seed=seed
+    ):
+        wins = [win_matrix(models, a, b, *each) for each in zip(shares, weights, strict=True)]
+        refitted.append((model.fit(weights, shares, best)[:, :models], fit(np.stack(wins), settings.ridge)))
     controlled, uncontrolled = (np.concatenate(each) for each in zip(*refitted, strict=True))
     low, high = np.percentile(controlled, [2.5, 97.5], axis=0)
     unplayed = np.bincount(np.concatenate([a, b]), minlength=models) == 0
@@ -82,7 +79,7 @@ def rank_with_style(panel: Panel, games: pl.DataFrame, settings: RankingConfig, 
 class _StyledGames:
     """A ridge logistic regression whose coefficients are the ratings, then the tastes."""
 
-    def __init__(self, models: int, a: Ints, b: Ints, gaps: Floats, share: Floats, ridge: float) -> None:
+    def __init__(self, models: int, a: Ints, b: Ints, gaps: Floats, ridge: float) -> None:
         games, tastes = gaps.shape
         size = models + tastes
         columns = np.column_stack([a, b, np.tile(np.arange(models, size), (games, 1))])
@@ -92,17 +89,16 @@ class _StyledGames:
         self._outer = _sparse_rows(
             values[:, :, None] * values[:, None], columns[:, :, None] * size + columns[:, None], size**2
         )
-        self._share = share
         self._penalty = ridge * np.repeat([1, _TASTE_PENALTY], [models, tastes])
 
-    def fit(self, weights: Floats, start: Floats) -> Floats:
-        """Coefficients for each row of `weights`, by Newton's method."""
+    def fit(self, weights: Floats, shares: Floats, start: Floats) -> Floats:
+        """Coefficients for each row of `weights` and `shares`, by Newton's method."""
         fitted = np.tile(start, (len(weights), 1))
         moving = np.arange(len(weights))
         for _ in range(_MOST_STEPS):
             chance = 0.5 + 0.5 * np.tanh(fitted[moving] @ self.design.T / 2)
             weight = weights[moving]
-            gradient = (weight * (self._share - chance)) @ self.design - self._penalty * fitted[moving]
+            gradient = (weight * (shares[moving] - chance)) @ self.design - self._penalty * fitted[moving]
             curvature = ((weight * chance * (1 - chance)) @ self._outer).reshape(-1, len(start), len(start))
             step = np.linalg.solve(curvature + np.diag(self._penalty), gradient[..., None])[..., 0]
             # Curvature changes by at most e to the power of a step's reach, so this much always ascends.
@@ -117,16 +113,6 @@ class _StyledGames:
 def _sparse_rows(values: Floats, columns: Ints, width: int) -> sparse.csr_array:
     starts = np.arange(len(values) + 1) * values[0].size
     return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(values), width))
-
-
-def _resamples(prompt: Ints, resamples: int, seed: int) -> Iterator[Floats]:
-    """Blocks of (resamples, games): how often each game's prompt was drawn."""
-    distinct, prompt_of_game = np.unique(prompt, return_inverse=True)
-    random = np.random.default_rng(seed)
-    equal_chances = np.full(len(distinct), 1 / len(distinct))
-    for done in range(0, resamples, _RESAMPLES_AT_ONCE):
-        size = min(_RESAMPLES_AT_ONCE, resamples - done)
-        yield random.multinomial(len(distinct), equal_chances, size=size)[:, prompt_of_game].astype(float)
 
 
 def _style_gaps(panel: Panel, games: pl.DataFrame, a: Ints) -> Floats:

@@ -20,7 +20,9 @@ def draw(replay: pl.DataFrame, title: str, target: Path) -> None:
     strategies = list(_COLOURS)
     base = alt.Chart(alt.Data(values=points.to_dicts())).encode(
         x=alt.X("labels:Q", title="Labels").scale(type="log", nice=False, padding=12).axis(values=budgets),
-        color=alt.Color("strategy:N", title=None).scale(domain=strategies, range=list(_COLOURS.values())),
+        color=alt.Color("strategy:N", title=None)
+        .legend(symbolOpacity=1)
+        .scale(domain=strategies, range=list(_COLOURS.values())),
     )
     axis = "Kendall's tau against all labels"
     band = base.mark_area(opacity=0.15).encode(y=alt.Y("low:Q", title=axis), y2="high:Q")

@@ -17,7 +17,8 @@ def test_a_replay_draws_each_strategy_and_buys_nothing(tmp_path):
     assert {"estimate", "uniform", "duels"} <= set(
         ElementTree.parse(outcome.json["plot"]).getroot().itertext()
     )
-    assert folder.run()["work"]["judged"] > 40
+    compared = folder.pmdc("compare", "good", "poor", "--json").json
+    assert compared["work"]["judged"] == compared["labels"]
 
     printed = folder.pmdc("replay", "--budget", 20, "--seeds", 1, "-o", tmp_path / "tau.png")
     assert "duels, k=8" in printed.out and (tmp_path / "tau.png").read_bytes().startswith(b"\x89PNG")
