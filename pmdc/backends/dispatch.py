@@ -52,11 +52,13 @@ class Dispatch:
 
     def run(self, jobs: Sequence[int], advance: Callable[[int], list[Question]], *, quiet: bool) -> None:
         """`advance` gives the questions that a job waits for. The lowest job goes first."""
+        self._replies.seal()
         # Calls start at the first job that needs one, and the later jobs are looked at while they are out.
         jobs = list(dropwhile(lambda job: not advance(job) or self._stopped, jobs))
         if not jobs:
             return
         with ExitStack() as stack:
+            stack.callback(self._replies.seal)
             line = self._kept_line or (self._keeper or stack).enter_context(
                 self._spec.connect(self._label, self._services)
             )

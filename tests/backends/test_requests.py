@@ -139,3 +139,16 @@ def test_reading_a_config_imports_nothing_heavy():
     code = "import sys, pmdc.config.schema; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "transformers", "openai", "anthropic", "sympy", "ray"} & set(modules.split())
+
+
+def test_a_journal_that_a_kill_cut_short_keeps_its_whole_lines(tmp_path, monkeypatch):
+    with LLMServer(likes_good) as server:
+        with monkeypatch.context() as killed:
+            killed.setattr("pmdc.backends.replies.Replies.seal", lambda self: None)
+            [link] = oracle(tmp_path, server.judge()).links(services(tmp_path))
+            link.decide([pair()])
+        [journal] = tmp_path.rglob("journal.jsonl")
+        journal.write_bytes(journal.read_bytes()[:-20])
+        assert outcomes(tmp_path, server.judge(), [pair()]) == ["a"]
+    assert len(server.requests) == 3
+    assert not journal.exists()
