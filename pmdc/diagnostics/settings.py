@@ -51,7 +51,7 @@ class Perturbation(Section):
 
 
 class DiagnosticsConfig(Section):
-    prompts: int = Field(default=24, ge=FEWEST_PROMPTS, le=2_000)  # that each probe edits and scores again
+    prompts: int = Field(default=20, ge=FEWEST_PROMPTS, le=2_000)  # that each probe edits and scores again
     labelled_prompts: int = Field(default=1_000, ge=FEWEST_PROMPTS, le=10_000)  # need no new scores
     probes: tuple[str, ...] | None = Field(default=None, min_length=1)  # None: all
     margin: float = Field(default=0.1, ge=0)  # in score spreads; a smaller move is no fault

@@ -6,7 +6,7 @@ from pmdc.scoring.confidence import answer_span
 
 _MARKDOWN = re.compile(r"^ {0,3}#{1,6}[ \t]|^[ \t]*(?:[-*+]|\d+[.)])[ \t]|\*\*[^*\n]+\*\*|^[ \t]*```", re.M)
 _FINAL_LINE = re.compile(r"^A: *(\S.*)\s*\Z", re.M)
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\d\.)\s+|(?<=[。\uff01\uff1f])|\s*\n\s*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\d\.)\s+|(?<=[。\uff01\uff1f])|\n")
 _WORD = re.compile(r"\w+")
 
 
@@ -19,7 +19,7 @@ def content_words(text: str) -> set[str]:
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence for sentence in _SENTENCE_END.split(text.strip()) if sentence]
+    return [sentence for piece in _SENTENCE_END.split(text) if (sentence := piece.strip())]
 
 
 def markdown_marks(text: str) -> int:

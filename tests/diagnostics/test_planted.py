@@ -134,7 +134,7 @@ def test_unscorable_rows_are_left_out(questions):
 
     diagnosis = questions.diagnose(model)
     assert list(diagnosis.skipped) == ["format"]
-    assert 8 <= finding(diagnosis, "length")["prompts"] < 24
+    assert 8 <= finding(diagnosis, "length")["prompts"] < 20
     assert flagged(diagnosis) == set()
     json.dumps([each.as_json() for each in diagnosis.findings], allow_nan=False)
 
