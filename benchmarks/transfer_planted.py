@@ -1,6 +1,6 @@
 """Real models on generated preferences whose fault is known: a shortcut that reverses, and a length bias.
 
-python benchmarks/transfer_planted.py FOLDER
+python benchmarks/transfer_planted.py {shortcut,length} FOLDER
 """
 
 import argparse
@@ -102,11 +102,13 @@ def length_bias(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    faults = {"shortcut": shortcut, "length": length_bias}
+    parser.add_argument("fault", choices=faults)
     parser.add_argument("folder", type=Path, help="for the data and the checkpoints")
-    folder = parser.parse_args().folder.absolute()
+    arguments = parser.parse_args()
+    folder = arguments.folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    length_bias(folder)
-    shortcut(folder)
+    faults[arguments.fault](folder)
 
 
 if __name__ == "__main__":
