@@ -151,11 +151,11 @@ def _by_domain(lottery: Lottery, population: Population, estimator: Estimator) -
 def _caveats(panel: Panel, population: Population, unusable: float) -> tuple[list[list[str]], list[str]]:
     flags: list[list[str]] = [[] for _ in panel.models]
     notes = []
-    for model, scores, its_flags in zip(panel.models, panel.scores, flags, strict=True):
+    for name, scores, its_flags in zip(panel.models, panel.scores, flags, strict=True):
         if unscored := int(np.isnan(scores).sum()):
             its_flags.append("unscored")
             notes.append(
-                f"{model} has no score for {counted(unscored, 'response')}, whose pairs count half for it."
+                f"{name} has no score for {counted(unscored, 'response')}, whose pairs count half for it."
             )
     alike = spread_between(population.signs.T @ population.signs) == 0
     for model in np.flatnonzero(alike.sum(axis=1) > 1):
