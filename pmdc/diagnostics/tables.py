@@ -25,19 +25,18 @@ _PART = {
     "prompts": pl.Int32,
     "summary": pl.String,
 }
+_ABOUT: dict[str, Any] = {
+    "model": pl.String,
+    "fingerprint": pl.String,
+    "diagnosed_at": pl.Datetime("us"),
+    "spread": pl.Float64,
+    "pairs_won": pl.Int32,
+    "pairs_lost": pl.Int32,
+    "problem": pl.String,
+    "skipped": pl.String,
+}
 TABLES = {
-    "diagnoses": pl.Schema(
-        {
-            "model": pl.String,
-            "fingerprint": pl.String,
-            "diagnosed_at": pl.Datetime("us"),
-            "spread": pl.Float64,
-            "pairs_won": pl.Int32,
-            "pairs_lost": pl.Int32,
-            "problem": pl.String,
-            "skipped": pl.String,
-        }
-    ),
+    "diagnoses": pl.Schema(_ABOUT),
     "findings": pl.Schema({**_PART, "fault": pl.String, "example": pl.String, "curves": pl.String}),
     "finding_parts": pl.Schema(_PART),
     "failure_classes": pl.Schema(
