@@ -40,7 +40,8 @@ def main() -> None:
             run = timed_run(folder)
             work = run.result["work"]
             print(
-                f"{label}: {run.seconds:.1f} s ({run.seconds / baseline:.1f}x the baseline), {run.gigabytes:.1f} GB; "
+                f"{label}: {run.seconds:.1f} s ({run.seconds / baseline:.1f}x the baseline), "
+                f"{run.gigabytes:.1f} GB; "
                 f"{sum(work['scored'].values()):,} scores imported, {work['judged']} pairs judged",
                 flush=True,
             )

@@ -4,7 +4,6 @@ import dagster as dg
 
 from assets import common
 from assets.candidates import candidates_asset
-from assets.diagnostics import diagnostics_assets
 from assets.pool import pool_asset
 from assets.publishing import database_asset, report_asset
 from assets.ranking import ranking_asset
@@ -31,7 +30,11 @@ def build_graph(planned: Tournament) -> dg.Definitions:
 def _tournament(planned: Tournament) -> dg.Definitions:
     config = planned.config
     check_roster(config)
-    diagnoses, lineage = diagnostics_assets(planned), Lineage(config)
+    diagnoses, lineage = [], Lineage(config)
+    if config.diagnostics:
+        from assets.diagnostics import diagnostics_assets  # its statistics take a second to import
+
+        diagnoses = diagnostics_assets(planned)
     assets: list[dg.AssetsDefinition | dg.AssetSpec] = [
         *lineage.specs,
         pool_asset(planned),

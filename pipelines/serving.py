@@ -35,7 +35,7 @@ def serve(config: Config, host: str, port: int, on_ready: Callable[[str], None])
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
     environment = {**os.environ, "DAGSTER_HOME": str(home), "PMDC_CONFIG": str(config.file), UI_VARIABLE: url}
-    shared = ["--workspace", str(_workspace(config, home)), "--code-server-log-level", "warning"]
+    shared = ["--workspace", str(_workspace(config, home)), "--code-server-log-level", "error"]
     commands = {
         "web server": ["dagster-webserver", *shared, "--host", host, "--port", str(port)],
         "daemon": ["dagster-daemon", "run", *shared, "--log-level", "warning"],

@@ -22,21 +22,21 @@ CANDIDATES = pl.Schema({"prompt_id": pl.String, "response_id": pl.String, "respo
 RESPONSES = pl.Schema(
     {
         **CANDIDATES,
-        "source": pl.String,
-        "text_key": pl.String,  # digest(prompt_key, response)
+        "source": pl.String(),
+        "text_key": pl.String(),  # digest(prompt_key, response)
     }
 )
 
 RANKING = pl.Schema(
     {
-        "method": pl.String,
-        "model": pl.String,
-        "rank": pl.Int32,
-        "value": pl.Float64,
-        "low": pl.Float64,
-        "high": pl.Float64,
-        "rank_low": pl.Int32,  # the best rank in the interval; null where the method gives none
-        "rank_high": pl.Int32,
+        "method": pl.String(),
+        "model": pl.String(),
+        "rank": pl.Int32(),
+        "value": pl.Float64(),
+        "low": pl.Float64(),
+        "high": pl.Float64(),
+        "rank_low": pl.Int32(),  # the best rank in the interval; null where the method gives none
+        "rank_high": pl.Int32(),
         "flags": pl.List(pl.String),
     }
 )

@@ -8,9 +8,10 @@ import contextlib
 import logging
 import os
 import secrets
-import shutil
 import signal
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -18,20 +19,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from filelock import FileLock
-
 from pmdc.errors import PmdcError
 
 _OBJECT_STORE_BYTES = 256 << 20  # only shards of text pass through it
 _LONGEST_TEMP_FOLDER = 10  # Ray's socket paths, which lie below it, must fit in 107 bytes
 _CONNECT_SECONDS = 10
-_PREFIX = "pmdc-ray"
-_IN_USE = "in-use"
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 _PRIVATE = {
     **_QUIET,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # gives the node a loopback address
+    "RAY_worker_niceness": "0",  # by default any other process starves the workers
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Ray reads it once in a process
 }
@@ -44,23 +42,12 @@ def private_folder() -> Iterator[Path]:
     os.environ.update(_PRIVATE)
     parent = tempfile.gettempdir()
     parent = parent if len(parent) <= _LONGEST_TEMP_FOLDER else "/tmp"
-    _remove_abandoned(Path(parent))
-    with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder,
-        FileLock(Path(folder, _IN_USE)),
-    ):
+    folder = tempfile.mkdtemp(prefix="pmdc-", dir=parent)
+    watchdog = [sys.executable, "-P", str(Path(__file__).with_name("watchdog.py")), str(os.getpid()), folder]
+    with subprocess.Popen(watchdog, stdin=subprocess.PIPE, start_new_session=True, stdout=subprocess.DEVNULL):
         # A head that finds this file in its home takes it for the cluster's description and asks no cloud.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         yield Path(folder)
-
-
-def _remove_abandoned(parent: Path) -> None:
-    """The folders of sessions that were killed."""
-    for marker in parent.glob(f"{_PREFIX}*/ray_bootstrap_config.yaml"):
-        with contextlib.suppress(OSError):  # which includes a lock that is held
-            if marker.stat().st_uid == os.getuid():
-                with FileLock(marker.with_name(_IN_USE), blocking=False):
-                    shutil.rmtree(marker.parent)
 
 
 @contextlib.contextmanager

@@ -50,7 +50,8 @@ def _as_seen_from(folder: Path, model: str) -> str:
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     key, equals, value = text.partition("=")
     if not equals:

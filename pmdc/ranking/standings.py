@@ -83,7 +83,7 @@ def _caveats(
         flags[model].append("duplicate")
 
     labels = groups_that_met(wins)
-    groups = [[models[i] for i in np.flatnonzero(labels == label)] for label in np.unique(labels)]
+    groups = [[models[i] for i in np.flatnonzero(labels == label).tolist()] for label in np.unique(labels)]
     if len(groups) > 1:
         listed = "; ".join(", ".join(group) for group in groups)
         notes.append(f"These groups never met, so ratings compare only within each: {listed}.")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -197,5 +198,7 @@ def _recorded(found: pl.DataFrame, new: int, spec: RecordedSpec) -> Scored:
     problem = None
     if lacking.height:
         prompt_id, response_id, *_ = lacking.row(0)
-        problem = f"{spec.origin} has no score for response '{response_id}' of prompt '{prompt_id}'"
+        problem = (
+            f"{Path(spec.origin).name} has no score for response '{response_id}' of prompt '{prompt_id}'"
+        )
     return Scored(found["score"].to_numpy(), new, problem=problem)

@@ -67,7 +67,8 @@ def reading(path: Path) -> Iterator[Connection]:
 
 
 def query(connection: Connection, sql: str, params: Sequence[object] = ()) -> pl.DataFrame:
-    return connection.sql(sql, params=list(params)).pl()
+    rows: pl.DataFrame = connection.sql(sql, params=list(params)).pl()
+    return rows
 
 
 def _attach(connection: Connection, path: Path, options: str) -> None:

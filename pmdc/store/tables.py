@@ -101,7 +101,8 @@ VIEWS = {
         JOIN pairs USING (run_id, prompt_id, response_a, response_b)""",
     "estimate_pairs": """
         SELECT run_id, model, prompt_id, response_a, response_b, weight,
-            CASE WHEN outcome IS NULL THEN NULL WHEN outcome NOT IN ('a', 'b') OR choice = 'tie' THEN 0.5
+            CASE WHEN outcome NOT IN ('a', 'b', 'tie') OR outcome IS NULL THEN NULL
+                WHEN 'tie' IN (outcome, choice) THEN 0.5
                 ELSE (outcome = choice)::INTEGER END::DOUBLE AS agreement,
             choice, score_a, score_b, fingerprint AS model_fingerprint,
             oracle, outcome, reason, oracle_fingerprint, domain, prompt, text_a, text_b

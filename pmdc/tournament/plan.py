@@ -143,5 +143,7 @@ def _judging(planned: Tournament, panel: Panel, models: int, typical: Panel) -> 
 
 
 def _scaled(usage: Usage, factor: float) -> Usage:
-    counts = (round(factor * count) for count in (usage.calls, usage.input_tokens, usage.output_tokens))
-    return Usage(*counts, cost=None if usage.cost is None else factor * usage.cost)
+    calls, read, written = (
+        round(factor * count) for count in (usage.calls, usage.input_tokens, usage.output_tokens)
+    )
+    return Usage(calls, read, written, None if usage.cost is None else factor * usage.cost)

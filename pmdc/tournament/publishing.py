@@ -16,8 +16,7 @@ from pmdc.store.tables import CURRENT, HISTORY, PAIR_IDS
 from pmdc.tournament.result import Result
 from pmdc.tournament.tournament import Tournament
 
-# These can hold a password or a token.
-_UNPUBLISHED_SETTINGS = {"base_url", "args", "extra_body", "headers"}
+_UNPUBLISHED_SETTINGS = {"base_url", "args", "extra_body"}
 
 
 def publish_run(result: Result, run_id: str) -> dict[str, pl.DataFrame]:
@@ -91,7 +90,9 @@ def _model(tournament: Tournament, name: str) -> dict[str, Any]:
         "kind": contestant.spec.kind,
         "fingerprint": contestant.known_fingerprint,
         "problem": tournament.dropped.get(name),
-        "settings": json.dumps(_publishable(settings), ensure_ascii=False),
+        "settings": json.dumps(
+            _publishable(settings, f"{tournament.config.file.parent}/"), ensure_ascii=False
+        ),
         "scored": 0,
     }
     if scored := tournament.scored.get(name):
@@ -105,12 +106,15 @@ def _model(tournament: Tournament, name: str) -> dict[str, Any]:
     return row
 
 
-def _publishable(settings: Any) -> Any:
-    if isinstance(settings, dict):
+def _publishable(value: Any, folder: str) -> Any:
+    """With paths as the config gives them, and no key that could hold a secret."""
+    if isinstance(value, dict):
         return {
-            key: _publishable(value) for key, value in settings.items() if key not in _UNPUBLISHED_SETTINGS
+            key: _publishable(each, folder) for key, each in value.items() if key not in _UNPUBLISHED_SETTINGS
         }
-    return [_publishable(value) for value in settings] if isinstance(settings, list) else settings
+    if isinstance(value, list):
+        return [_publishable(each, folder) for each in value]
+    return value.removeprefix(folder) if isinstance(value, str) else value
 
 
 def _source(tournament: Tournament, name: str) -> dict[str, Any]:

@@ -45,7 +45,8 @@ class Student(nn.Module):
     def forward(self, batch: Sequence[Example], done: float) -> Tensor:
         """`done` is the share of the steps that came before."""
         model, objective = self._parts["model"], self._objective
-        rewards, distances = {}, []
+        rewards: dict[Any, Tensor] = {}
+        distances = []
         for each in passes(model, [row for example in batch for row in (example.first, example.second)]):
             output = model(**each.inputs, output_hidden_states=bool(objective.anchor))
             rewards.update(zip(each.rows, output.logits[:, 0].float(), strict=True))

@@ -56,9 +56,8 @@ def findings_of(source: str, accuracies: Accuracies) -> Iterator[Finding]:
             gap = accuracies[CEILING][target].minus(accuracies[TEACHER][target])
             share = gains[target].value / gap.value if abs(gap.value) > 1e-9 else None
             interval = ratio_interval(gains[target], gap)
-            yield Finding(
-                *place, "recovered", share, *(interval or (None, None)), None if interval else UNSTABLE
-            )
+            low, high = interval or (None, None)
+            yield Finding(*place, "recovered", share, low, high, None if interval else UNSTABLE)
 
 
 def _flag(home: Measure, away: Measure, home_gain: Measure, away_gain: Measure) -> str | None:

@@ -24,7 +24,7 @@ from pmdc.training.stage import bare_workers
 Texts = dict[str, tuple[Prompt, str]]  # by key
 
 _SCORES = pl.Schema({"key": pl.String, "score": pl.Float64})
-_DRIFTS = pl.Schema({"key": pl.String, "distance": pl.List(pl.Float64), "cka": pl.List(pl.Float64)})
+_DRIFTS = pl.Schema({"key": pl.String(), "distance": pl.List(pl.Float64), "cka": pl.List(pl.Float64)})
 _DRIFT_PROMPTS = 48
 
 

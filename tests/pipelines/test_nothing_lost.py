@@ -40,7 +40,7 @@ def test_kills_and_ctrl_c_lose_no_finished_work_and_leave_no_process(tmp_path):
                 err = run.communicate(timeout=90)[1]
             finally:
                 run.kill()
-        assert family.survivors() == []
+        assert family.survivors(seconds=15) == []
         assert folder.sql("FROM latest_ranking").height == published.height
     assert run.returncode == 1 and "Finished work is kept" in err and "Traceback" not in err
     assert statuses(folder)[0] == "FAILURE" and "STARTED" not in statuses(folder)

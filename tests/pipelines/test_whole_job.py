@@ -5,20 +5,28 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 import pmdc
+from tests.support.llm_server import LLMServer, prefers
 from tests.support.processes import Family, is_loopback, wait_for
 from tests.support.tiny_models import save_causal_lm, save_classifier
 from tests.support.tournaments import Folder, work
 
 
-def test_the_job_runs_on_ray_and_then_redoes_only_what_changed(tmp_path):
+@pytest.fixture
+def judge():
+    with LLMServer(prefers(len)) as server:
+        yield server.judge()
+
+
+def test_the_job_runs_on_ray_and_then_redoes_only_what_changed(tmp_path, judge):
     save_causal_lm(tmp_path / "writer")
     save_classifier(tmp_path / "chat")
     folder = Folder(tmp_path, prompts=10, reward_models={"chat": {"kind": "classifier", "model": "chat"}})
     folder.enter(longest={"kind": "length"})
     writer = {"kind": "transformers", "model": "writer", "samples": 2, "max_tokens": 8}
-    folder.configure(candidates=folder.config["candidates"] | {"writer": writer})
+    folder.configure(candidates=folder.config["candidates"] | {"writer": writer}, oracle=judge)
     for package in ("assets", "pipelines", "ray_jobs"):
         (tmp_path / package).mkdir()
         (tmp_path / package / "__init__.py").write_text(
