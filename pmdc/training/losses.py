@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 _BANDWIDTHS = (0.5, 1.0, 2.0)  # in units of the gaps' root mean square
-_LEAST_SCALE = 0.05  # of the gaps; below it their signs are noise, and the penalty fades
+_LEAST_SCALE = 0.5  # of the gaps; a smaller one makes the penalty so steep that a new model stays constant
 
 
 def bradley_terry(gaps: Tensor, labels: Tensor) -> Tensor:

@@ -81,13 +81,13 @@ def test_the_invariance_penalty_reduces_a_planted_length_bias(tmp_path, encoder_
     length_alone = [row(n, word, word, True) for n, word in enumerate(["yes", "no"] * 40)]
     quality_alone = [row(n, "no", "yes", False) for n in range(80)]
     bias = {}
-    for weight in (0, 1):
+    for weight in (0, 2):
         folder = tmp_path / str(weight)
         planted.run(planted.job(encoder_base, folder, rows, invariance=weight, batch_size=16))
         bias[weight] = _leads(folder, length_alone).mean()
     assert (_leads(folder, quality_alone) > 0).mean() > 0.9
     assert bias[0] > 1
-    assert abs(bias[1]) < bias[0] / 2
+    assert abs(bias[2]) < bias[0] / 2
 
 
 def test_the_seed_alone_decides_the_weights(tmp_path, encoder_base):
