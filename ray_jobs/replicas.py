@@ -8,6 +8,7 @@ import logging
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal
 
@@ -38,6 +39,15 @@ def _live_nodes() -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ray wraps whatever a signal handler raises, other than KeyboardInterrupt, in a SystemError."""
+    try:
+        yield
+    except SystemError as error:
+        raise error.__cause__ or error from None
+
+
 class Replicas(Generic[Model]):
     def __init__(
         self, label: str, load: Callable[[], Model], placement: Placement, cluster: RayConfig
@@ -53,15 +63,17 @@ class Replicas(Generic[Model]):
             raise self._no_room()
 
     def call(self, task: Callable[[Model], Result]) -> Result:
-        ((_, result),) = self._run(task, [()])
+        with _interruptible():
+            ((_, result),) = self._run(task, [()])
         answer: Result = result
         return answer
 
     def map(
         self, task: Callable[[Model, Shard], Result], shards: Sequence[Shard]
     ) -> Iterator[tuple[Shard, Result]]:
-        for number, result in self._run(task, [(shard,) for shard in shards]):
-            yield shards[number], result
+        with _interruptible():
+            for number, result in self._run(task, [(shard,) for shard in shards]):
+                yield shards[number], result
 
     def close(self) -> None:
         while self._replicas:

@@ -25,7 +25,11 @@ _OBJECT_STORE_BYTES = 256 << 20  # only shards of text pass through it
 _LONGEST_TEMP_FOLDER = 10  # Ray's socket paths, which lie below it, must fit in 107 bytes
 _CONNECT_SECONDS = 10
 
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # else a call after shutdown would start a session with Ray's defaults
+}
 _PRIVATE = {
     **_QUIET,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # gives the node a loopback address

@@ -17,6 +17,11 @@ def statuses(folder):
         return [run.status.value for run in reversed(instance.get_runs())]
 
 
+def heed_ctrl_c():
+    """A shell's background jobs, as these tests may be, start out ignoring it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def test_kills_and_ctrl_c_lose_no_finished_work_and_leave_no_process(tmp_path):
     gate = tmp_path / "gate"
     clean, folder = (
@@ -31,7 +36,7 @@ def test_kills_and_ctrl_c_lose_no_finished_work_and_leave_no_process(tmp_path):
 
     for stored, stop in [(1, signal.SIGKILL), (2, signal.SIGINT)]:
         family = Family()
-        with folder.start("run", env=family.environment) as run:
+        with folder.start("run", env=family.environment, preexec_fn=heed_ctrl_c) as run:
             try:
                 wait_for(lambda: shards() >= stored)  # noqa: B023
                 assert len(family.members()) > 3

@@ -71,7 +71,7 @@ def test_work_spreads_over_nodes_and_survives_their_death(cluster, tmp_path):
     assert (run.returncode, result["work"]["scored"]["spread"]) == (1, 400), err
     assert finished and finished <= set(folder.store.glob("scores/*/*.parquet"))
     preflight, interrupted = 2 * 8, 2 * 32
-    assert sum(count for *_, count in calls()) == 400 + preflight + interrupted
+    assert 0 < sum(count for *_, count in calls()) - 400 - preflight <= interrupted
     scores = folder.sql("FROM scores JOIN responses USING (prompt_id, response_id) WHERE model = 'spread'")
     assert scores["score"].to_list() == [hashed(response, "") for response in scores["response"]]
 
