@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 import typer
@@ -76,7 +77,8 @@ def _pmdc() -> None:
 def _fail(error: PmdcError, arguments: Sequence[str]) -> int:
     _say(f"Error: {error}", "red")
     if "--json" in arguments and not printed_json:
-        print_json({"error": str(error)})
+        with suppress(BrokenPipeError):
+            print_json({"error": str(error)})
     return error.exit_status
 
 

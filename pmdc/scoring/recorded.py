@@ -9,6 +9,7 @@ from pmdc.digests import digest, digest_bytes
 from pmdc.errors import InputError, ModelError
 from pmdc.pool.files import FileSource, read_scores
 from pmdc.pool.joining import adopt_ids, adopt_prompt_ids
+from pmdc.pool.rows import ID_LENGTH
 from pmdc.scoring.base import RewardModel, RewardModelSpec
 from pmdc.store.memo import Memo
 from pmdc.store.record import Record
@@ -49,7 +50,9 @@ class RecordedSpec(FileSource, RewardModelSpec):
 
     def look_up(self, prompts: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
         """prompt_id, response_id and score for each of `responses`; null where the file has none."""
-        scores = adopt_ids(self._scores, prompts, responses)
+        # A night's draw may be a small part of the file.
+        ids = pl.concat([prompts["prompt_id"], prompts["prompt_key"].str.head(ID_LENGTH)])
+        scores = adopt_ids(self._scores.filter(pl.col("prompt_id").is_in(ids.implode())), prompts, responses)
         return responses.select(_IDS).join(scores, on=_IDS, how="left", maintain_order="left")
 
     def imports(self, store: Store) -> Record:

@@ -37,7 +37,7 @@ def _load(name: str, subset: str | None, split: str | None, revision: str | None
     try:
         import datasets
     except ImportError:
-        raise InputError(f"{name}: Hugging Face data sets need `pip install 'pmdc[datasets]'`.") from None
+        raise InputError(f"{name}: Hugging Face data sets need `pip install datasets`.") from None
     folder = Path(name)
     if folder.is_absolute() and not folder.is_dir():
         raise InputError(f"{name}: there is no such folder. Correct `dataset`, or use `path` for a file.")
