@@ -17,6 +17,7 @@ from recorded_pool import timed_run, write_config, write_pool
 def copy_files(folder: Path) -> float:
     started = time.perf_counter()
     with duckdb.connect(folder / "baseline.duckdb") as database:
+        database.execute("SET enable_progress_bar = false")
         for table in ("prompts", "responses", "labels", "scores"):
             database.execute(
                 f"CREATE TABLE {table} AS FROM read_parquet(?)", [str(folder / f"{table}.parquet")]

@@ -75,6 +75,7 @@ def _attach(connection: Connection, path: Path, options: str) -> None:
     literal = str(path).replace("'", "''")
     connection.execute(f"ATTACH '{literal}' AS tournament ({options})")
     connection.execute("USE tournament")
+    connection.execute("SET enable_progress_bar = false")  # it would write to standard output
 
 
 def _build(path: Path, tables: Mapping[str, Iterable[pl.DataFrame]]) -> None:

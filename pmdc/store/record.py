@@ -30,6 +30,9 @@ class Record:
 
     def read(self, where: pl.Expr | None = None) -> pl.DataFrame:
         """`where` may look at the key's columns only."""
+        return self._latest(self._every_row(where))
+
+    def _every_row(self, where: pl.Expr | None) -> pl.DataFrame:
         while True:
             try:
                 return self._read(self._shards(), where)
@@ -56,7 +59,7 @@ class Record:
 
     def lacking(self, rows: pl.DataFrame) -> pl.DataFrame:
         leading = self._key[0]
-        stored = self.read(pl.col(leading).is_in(rows[leading].unique().implode(), nulls_equal=True))
+        stored = self._every_row(pl.col(leading).is_in(rows[leading].unique().implode(), nulls_equal=True))
         return rows.join(stored, on=self._key, how="anti", nulls_equal=True, maintain_order="left")
 
     def merge_small_shards(self) -> None:
@@ -67,7 +70,7 @@ class Record:
                 break
             small.insert(0, shard)
         if len(small) > _MOST_SMALL_SHARDS:
-            self.append(self._read(small))
+            self.append(self._latest(self._read(small)))
             for shard in small:
                 shard.unlink(missing_ok=True)
 
@@ -92,5 +95,7 @@ class Record:
                 self._on_damage(shard)
         # Diagonal, so that a column added by a later version reads as null in older shards.
         rows = pl.concat([self.schema.to_frame(), *frames], how="diagonal").select(self.schema.names())
-        rows = rows if where is None else rows.filter(where)
+        return rows if where is None else rows.filter(where)
+
+    def _latest(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.unique(self._key, keep="last", maintain_order=True)

@@ -66,7 +66,7 @@ def test_two_runs_at_once_take_turns(tmp_path):
     assert folder.sql("FROM runs").height == 2
 
 
-@pytest.mark.parametrize("free_kilobytes", [0, 1200])
+@pytest.mark.parametrize("free_kilobytes", [pytest.param(0, marks=pytest.mark.slow), 1200])
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path, free_kilobytes):
     """The disk is a small file system that only the command can see."""
     private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.support.llm_server import LLMServer, Raw
 from tests.support.processes import is_loopback, wait_for
 from tests.support.rewards import python_model
@@ -68,6 +70,7 @@ def test_nights_and_new_checkpoints_are_played_unattended(tmp_path):
         assert all(map(is_loopback, served.family.addresses()))
 
 
+@pytest.mark.slow
 def test_a_run_cancelled_in_the_ui_loses_nothing_and_a_failed_one_calls_the_webhook(tmp_path):
     with LLMServer(lambda request: Raw(200, {})) as hook:
         folder = Folder(tmp_path, nightly={"cron": NEVER}, webhook={"url": hook.url})
