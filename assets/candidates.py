@@ -21,7 +21,7 @@ def candidates_asset(planned: Tournament, name: str) -> dg.AssetsDefinition:
         key,
         deps=[common.POOL],
         description=f"Responses to the pool's prompts from a source of kind `{source.kind}`.",
-        group_name="inputs",
+        group_name=common.GROUP,
         code_version=common.version_of(lambda: (source.fingerprint(planned.services.store.memo), seed)),
         metadata=common.columns_of(CANDIDATES),
     )

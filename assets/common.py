@@ -13,6 +13,8 @@ from pmdc.tournament.tournament import Tournament
 
 Reported = Iterator[dg.MaterializeResult[None]]
 
+GROUP = "tournament"  # one group, because the UI folds several and would hide the models
+
 POOL = dg.AssetKey("prompt_pool")
 CONTESTED_PAIRS = dg.AssetKey("contested_pairs")
 VERDICTS = dg.AssetKey("verdicts")

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from assets.common import (
+    GROUP,
     POOL,
     Reported,
     check_specs,
@@ -29,7 +30,7 @@ def pool_asset(planned: Tournament) -> dg.AssetsDefinition:
     @dg.asset(
         key=POOL,
         description="The unlabeled prompts: the whole pool, or the night's draw from it.",
-        group_name="inputs",
+        group_name=GROUP,
         code_version=version_of(
             lambda: [draw, [(s.content_digest(memo), s.domain) for s in config.pool.sources]]
         ),

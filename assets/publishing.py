@@ -22,7 +22,7 @@ def database_asset(planned: Tournament, also_after: Sequence[dg.AssetKey] = ()) 
         key=common.DATABASE,
         ins=common.inputs_from([common.RANKING, *also_after]),
         description="tournament.duckdb: the current prompts, responses and scores, and every run's history.",
-        group_name="results",
+        group_name=common.GROUP,
         kinds={"duckdb"},
         code_version=ranking_version(planned),
     )
@@ -52,7 +52,7 @@ def report_asset(planned: Tournament) -> dg.AssetsDefinition:
         key=common.REPORT,
         deps=[common.DATABASE],
         description="One self-contained HTML page about the latest run.",
-        group_name="results",
+        group_name=common.GROUP,
         code_version=ranking_version(planned),
     )
     def report(tournament: dg.ResourceParam[Tournament]) -> common.Reported:

@@ -24,7 +24,7 @@ def ranking_asset(planned: Tournament) -> dg.AssetsDefinition:
         key=common.RANKING,
         deps=[common.VERDICTS],
         description="Bradley-Terry ratings from the duels, and each model's accuracy, with 95% intervals.",
-        group_name="results",
+        group_name=common.GROUP,
         code_version=ranking_version(planned),
         metadata=common.columns_of(RANKING),
         check_specs=common.check_specs(common.RANKING, _CHECKS),

@@ -29,7 +29,7 @@ def scores_asset(planned: Tournament, name: str, made_by: Sequence[dg.AssetKey] 
         key=key,
         dagster_type=dg.Nothing,
         description=f"Raw scores from a reward model of kind `{kind}`.",
-        group_name="scoring",
+        group_name=common.GROUP,
         code_version=common.model_version(planned, name),
         metadata={"model": name, **common.columns_of(_COLUMNS)},
     )

@@ -22,7 +22,7 @@ def contested_pairs_asset(planned: Tournament) -> dg.AssetsDefinition:
         key=common.CONTESTED_PAIRS,
         ins=common.inputs_from(map(scores_key, planned.contestants)),
         description="For each two models, the `k` pairs of responses on which they disagree most.",
-        group_name="judging",
+        group_name=common.GROUP,
         code_version=selection_version(planned),
         metadata=common.columns_of(HISTORY["selections"]),
     )

@@ -27,7 +27,7 @@ def verdicts_asset(planned: Tournament) -> dg.AssetsDefinition:
         key=common.VERDICTS,
         deps=[common.CONTESTED_PAIRS],
         description="The oracle's verdict on each pair of the duels and of the accuracy estimate.",
-        group_name="judging",
+        group_name=common.GROUP,
         code_version=verdicts_version(planned),
         metadata=common.columns_of(VERDICTS),
         check_specs=common.check_specs(common.VERDICTS, _CHECKS),

@@ -1,6 +1,8 @@
 # Runs take turns through the store's lock, which a killed run cannot keep, and not through Dagster's queue.
 telemetry:
   enabled: false
+nux:
+  enabled: false
 run_monitoring:
   enabled: true
 retention:
