@@ -29,9 +29,7 @@ class AnthropicSpec(ServedSpec):
 
     def check_access(self) -> None:
         if find_spec("anthropic") is None:
-            raise InputError(
-                "`kind: anthropic` needs its client. Install it with: pip install anthropic"
-            )
+            raise InputError("`kind: anthropic` needs its client. Install it with: pip install anthropic")
         super().check_access()
 
     def sdk(self) -> Any:
