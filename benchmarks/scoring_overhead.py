@@ -1,6 +1,6 @@
 """What Ray, Dagster and the store add to scoring: `pmdc run` against a process that only loads and scores.
 
-python benchmarks/scoring_overhead.py ../shared/data [--prompts 240]
+python benchmarks/scoring_overhead.py ../shared/data [--prompts 130]
 """
 
 import argparse
@@ -60,7 +60,7 @@ def timed(folder, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--prompts", type=int, default=240, help="240 take about five minutes on two cores")
+    parser.add_argument("--prompts", type=int, default=130, help="130 take about five minutes on two cores")
     parser.add_argument(
         "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="gets a new score head"
     )
