@@ -1,6 +1,7 @@
 """Every model's scores for every response, as the arrays that selection and estimation work on."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +35,14 @@ class Panel:
         """Raw score differences, (models, pairs); zero where a model has no preference."""
         gaps = self.scores[:, first] - self.scores[:, second]
         return np.where(np.abs(gaps) > self.noise[:, None], gaps, 0.0)
+
+    def without(self, prompt_keys: Collection[str]) -> "Panel":
+        if not prompt_keys:
+            return self
+        kept = ~self.prompts["prompt_key"].is_in(list(prompt_keys)).to_numpy()
+        rows = np.repeat(kept, np.diff(self.offsets))
+        prompts, responses = self.prompts.filter(kept), self.responses.filter(rows)
+        return replace(self, scores=self.scores[:, rows], prompts=prompts, responses=responses)
 
     def pair_ids(self, first: Ints, second: Ints) -> pl.DataFrame:
         ids = self.responses["response_id"]

@@ -44,24 +44,35 @@ def command(
     from pipelines.opening import open_tournament
     from pmdc.estimation.compare import compare
     from pmdc.estimation.lottery import Lottery
+    from pmdc.scoring.judged.conflicts import own_judge_warnings
 
     config = read_config(config_file)
     _check_names(models, config)
     *names, incumbent = models
     budget = budget or config.estimate.budget or _BUDGET
     with redirect_stdout(sys.stderr), open_tournament(config, night) as tournament:
-        panel = _whole_panel(tournament, models)
-        against_incumbent = partial(
-            compare,
-            Lottery(panel),
-            incumbent=incumbent,
-            ask=partial(tournament.ask, panel),
-            budget=budget,
-            seed=config.seed,
-            challengers=max(challengers, len(names)),
-            in_rounds=not tournament.waits_for_people,
-        )
-        results = {name: against_incumbent(name) for name in names}
+        entries = {name: config.reward_models[name] for name in models}
+        for warning in own_judge_warnings(entries, config.oracle):
+            logger.warning(warning)
+        trained_on = tournament.inputs.trained_on
+        seen = {name: trained_on(name) | trained_on(incumbent) for name in names}
+        whole, results = _whole_panel(tournament, models), {}
+        for name in names:
+            panel = whole.without(seen[name])
+            if panel.prompts.height == panel.responses.height:
+                raise PmdcError(
+                    f"{name} or {incumbent} was trained on every prompt that has a pair. Add new prompts."
+                )
+            results[name] = compare(
+                Lottery(panel),
+                name,
+                incumbent,
+                partial(tournament.ask, panel),
+                budget=budget,
+                seed=config.seed,
+                challengers=max(challengers, len(names)),
+                in_rounds=not tournament.waits_for_people,
+            )
         judging = tournament.judging
     for problem in filter(None, [judging.stopped, judging.waiting]):
         logger.warning(problem)
@@ -75,12 +86,12 @@ def command(
         ),
     )
     if as_json:
-        described = {name: _as_json(name, result) for name, result in results.items()}
+        described = {name: _as_json(name, result, len(seen[name])) for name, result in results.items()}
         shared = {"incumbent": incumbent, "budget": budget, "work": {"judged": judging.judged}}
         print_json(described[best] | shared | {"comparisons": list(described.values())})
     else:
         for name, result in results.items():
-            _print(name, result)
+            _print(name, result, len(seen[name]))
         out.print(f"Newly judged: {judging.judged:,}.", style="dim")
     raise typer.Exit(_STATUS[results[best].verdict])
 
@@ -125,7 +136,7 @@ def _whole_panel(tournament: "Tournament", models: list[str]) -> "Panel":
     return panel
 
 
-def _as_json(challenger: str, result: "Comparison") -> dict[str, Any]:
+def _as_json(challenger: str, result: "Comparison", trained_on: int) -> dict[str, Any]:
     return {
         "verdict": result.verdict,
         "challenger": challenger,
@@ -133,14 +144,17 @@ def _as_json(challenger: str, result: "Comparison") -> dict[str, Any]:
         **asdict(result.evidence),
         "labels": result.labels,
         "waiting": result.waiting,
+        "trained_on": trained_on,
         "regressed": result.regressed,
         "domains": [{"domain": name, **asdict(each)} for name, each in result.domains.items()],
     }
 
 
-def _print(challenger: str, result: "Comparison") -> None:
+def _print(challenger: str, result: "Comparison", trained_on: int) -> None:
     out.print(f"{result.verdict}: {challenger}", style=f"bold {_COLOUR[result.verdict]}", soft_wrap=True)
     lines = [result.reason]
+    if trained_on:
+        lines.append(f"Prompts left out, as one of the two was trained on them: {trained_on:,}.")
     if result.labels:
         lines.append(f"Accuracy: {_described(result.evidence)}.")
         later = result.labels - result.evidence.labels if result.verdict == "ship" else 0

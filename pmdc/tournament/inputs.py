@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pmdc.backends.access import check_keys, check_prices
+from pmdc.backends.access import check_keys, check_prices, sections_in
 from pmdc.config.schema import Config
 from pmdc.errors import InputError
 from pmdc.generation.file import FileSpec
@@ -18,8 +18,8 @@ from pmdc.pool.prompts import read_pool
 from pmdc.pool.retired import without_retired
 from pmdc.ranking.benchmark import read_benchmark
 from pmdc.scoring.judged.conflicts import own_judge_warnings
-from pmdc.scoring.local import LocalSpec
 from pmdc.scoring.recorded import RecordedSpec
+from pmdc.scoring.tokenized import TokenizedSpec
 from pmdc.services import Services
 from pmdc.tables.table import counted
 from pmdc.tournament.webhook import webhook_url
@@ -92,14 +92,20 @@ class Inputs:
     @cached_property
     def warnings(self) -> list[str]:
         warnings = own_judge_warnings(self._config.reward_models, self.oracle)
-        for name, spec in self._config.reward_models.items():
-            seen = seen_prompts(Path(spec.model)) if isinstance(spec, LocalSpec) else set()
-            if shared := seen.intersection(self.draw.prompts["prompt_key"] if seen else ()):
+        for name in self._config.reward_models:
+            if seen := self.trained_on(name):
                 warnings.append(
-                    f"{name} was trained on {len(shared):,} of these prompts, which flatters it. "
+                    f"{name} was trained on {len(seen):,} of these prompts, which flatters it. "
                     "Take them out of the pool, as `pmdc export --retire` does."
                 )
         return warnings
+
+    def trained_on(self, name: str) -> set[str]:
+        """The `prompt_key` of each drawn prompt that this model's checkpoint says it has seen."""
+        parts = sections_in(self._config.reward_models[name])  # gates may stand before the checkpoint
+        folders = [Path(part.model) for part in parts if isinstance(part, TokenizedSpec)]
+        seen = {key for folder in folders if folder.is_absolute() for key in seen_prompts(folder)}
+        return seen.intersection(self.draw.prompts["prompt_key"]) if seen else seen
 
     def check(self, *, fewest_models: int = 2, spending: bool = True) -> None:
         config = self._config

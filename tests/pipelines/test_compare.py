@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.llm_server import LLMServer, prefers
 from tests.support.tournaments import Folder, recorded
 
 
@@ -51,3 +52,11 @@ def test_a_model_that_is_dropped_gives_no_verdict(folder):
     outcome = folder.pmdc("compare", "flat", "good")
     assert outcome.status == 1 and "flat cannot be compared" in outcome.err
     assert folder.pmdc("compare", "good", "poor").status == 0
+
+
+def test_a_model_that_is_its_own_judge_is_named(folder):
+    with LLMServer(prefers(len)) as server:
+        folder.configure(oracle=server.judge(), cap={"calls": 0})
+        folder.enter(rater=server.judge())
+        assert "'rater' is its own judge" in folder.pmdc("compare", "rater", "good").err
+        assert "its own judge" not in folder.pmdc("compare", "fair", "good").err

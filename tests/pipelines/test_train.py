@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import time
@@ -8,6 +9,7 @@ import pytest
 from pmdc.checkpoints import is_complete
 from pmdc.compute import InProcess
 from pmdc.training.provenance import read_summary
+from tests.support.llm_server import LLMServer, prefers
 from tests.support.tournaments import PMDC, Folder, pmdc
 from tests.training import planted
 from tests.training.conftest import encoder_base, quick_collections
@@ -29,23 +31,13 @@ def without_ray(monkeypatch):
     monkeypatch.setattr("pipelines.opening.RayCompute", _Here)
 
 
+def training(base, data, out):
+    return ["train", "--base", base, "--data", data, "--out", out]
+
+
 def test_it_resumes_on_ray_after_a_kill(tmp_path, encoder_base):
-    data, out = (
-        planted.write(tmp_path / "pairs.jsonl", planted.rows(400)),
-        tmp_path / "checkpoints" / "step-1",
-    )
-    command = [
-        *PMDC,
-        "train",
-        "--base",
-        encoder_base,
-        "--data",
-        data,
-        "--out",
-        out,
-        "--learning-rate",
-        "3e-3",
-    ]
+    data, out = planted.write(tmp_path / "pairs.jsonl", planted.rows(400)), tmp_path / "checkpoints/step-1"
+    command = [*PMDC, *training(encoder_base, data, out), "--learning-rate", "3e-3"]
     with subprocess.Popen([*command, "--save-seconds", "0"], start_new_session=True) as process:
         deadline = time.monotonic() + 300
         while not any(out.parent.glob("*/*/saved.json")) and process.poll() is None:
@@ -68,7 +60,7 @@ def test_exported_pairs_train_a_model_that_is_compared_on_other_prompts(tmp_path
     from pmdc.config.loading import load_config
 
     def train(base, data, name):
-        outcome = pmdc("train", "--base", base, "--data", data, "--out", tmp_path / name, "--json")
+        outcome = pmdc(*training(base, data, tmp_path / name), "--json")
         assert outcome.status == 0, outcome.err
         assert folder.pmdc("add", name, tmp_path / name).status == 0
         return outcome.json
@@ -93,21 +85,44 @@ def test_exported_pairs_train_a_model_that_is_compared_on_other_prompts(tmp_path
     assert parents["checkpoints/second"] == {"checkpoints/first", "training_data/exported.jsonl"}
 
 
+def test_a_comparison_leaves_out_the_prompts_that_either_model_was_trained_on(
+    tmp_path, encoder_base, without_ray
+):
+    folder, seen = Folder(tmp_path), {"early": range(12), "late": range(8, 20), "all": range(30)}
+    for name, numbers in seen.items():
+        rows = [{"prompt": f"Question {n}?", "chosen": "yes", "rejected": "no"} for n in numbers]
+        data = planted.write(tmp_path / f"{name}.jsonl", rows)
+        assert pmdc(*training(encoder_base, data, tmp_path / name)).status == 0
+        folder.enter(**{name: {"kind": "classifier", "model": name}})
+    gates = [{"kind": "pattern", "forbid": "TODO"}]
+    folder.enter(
+        late={"kind": "gated", "gates": gates, "reward_model": folder.config["reward_models"]["late"]}
+    )
+
+    def asked(*models):
+        """How many prompts each comparison left out, and the numbers of those that the judge was shown."""
+        with LLMServer(prefers(len)) as judge:
+            folder.configure(oracle=judge.judge(model="-".join(models)))
+            outcome = folder.pmdc("compare", *models, "--json")
+        shown = {int(re.search(r"Question (\d+)", request.text)[1]) for request in judge.requests}
+        return [each["trained_on"] for each in outcome.json["comparisons"]], shown
+
+    left_out, shown = asked("late", "early")
+    assert left_out == [20] and shown and min(shown) >= 20
+    left_out, shown = asked("early", "poor", "good")
+    assert left_out == [12, 0] and min(shown) < 12
+    assert "trained on them: 12." in folder.pmdc("compare", "early", "good").out
+
+    refused = folder.pmdc("compare", "all", "good")
+    assert refused.status == 1 and "trained on every prompt" in refused.err
+    assert "late was trained on 12 of these prompts" in folder.pmdc("plan").out
+
+
 def test_a_file_with_its_own_headings_and_a_second_call(tmp_path, encoder_base, without_ray):
     data = tmp_path / "pairs.csv"
     data.write_text("ask;good;bad\n" + "".join(f"q{n};yes;no\n" for n in range(4)))
     reading = "{columns: {prompt: ask, chosen: good, rejected: bad}}"
-    command = [
-        "train",
-        "--base",
-        encoder_base,
-        "--data",
-        data,
-        "--out",
-        tmp_path / "out",
-        "--reading",
-        reading,
-    ]
+    command = [*training(encoder_base, data, tmp_path / "out"), "--reading", reading]
     assert "4 pairs in 1 steps" in pmdc(*command).out
     assert "already holds this model" in pmdc(*command).out
 
@@ -130,6 +145,6 @@ def test_a_file_with_its_own_headings_and_a_second_call(tmp_path, encoder_base, 
 def test_bad_input_stops_it_before_any_work(tmp_path, monkeypatch, encoder_base, options, message):
     monkeypatch.chdir(tmp_path)
     data = planted.write(tmp_path / "pairs.jsonl", planted.rows(4))
-    outcome = pmdc("train", "--base", encoder_base, "--data", data, "--out", "out", *options)
+    outcome = pmdc(*training(encoder_base, data, "out"), *options)
     assert outcome.status == 2 and message in outcome.err
     assert list(tmp_path.iterdir()) == [data]
