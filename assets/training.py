@@ -5,10 +5,13 @@ from pathlib import Path
 import dagster as dg
 
 from assets import common
-from assets.transfer import trained_key
 from pmdc.config.schema import Config
 from pmdc.training.provenance import read_summary
 from pmdc.transfer.settings import trained_folder
+
+
+def trained_key(source: str, method: str) -> dg.AssetKey:
+    return dg.AssetKey(["trained", source, method])
 
 
 class Lineage:

@@ -8,6 +8,7 @@ import dagster as dg
 import polars as pl
 
 from assets import common
+from assets.training import trained_key
 from pmdc.digests import digest
 from pmdc.report.page import write_report
 from pmdc.scoring.stage import Contestant
@@ -37,8 +38,8 @@ _studies: WeakKeyDictionary[Tournament, Study] = WeakKeyDictionary()
 
 
 def transfer_assets(planned: Tournament) -> list[dg.AssetsDefinition]:
-    if (settings := planned.config.transfer) is None:
-        return []
+    settings = planned.config.transfer
+    assert settings
     trained = [(source, method) for source in settings.source_names for method in settings.trained]
     return [
         *(_preferences_asset(planned, settings, name) for name in settings.data),
@@ -53,10 +54,6 @@ def transfer_job() -> Any:
         dg.AssetSelection.assets(RESULTS).upstream(),
         description="Trains and tests the weak-to-strong models that the store lacks.",
     )
-
-
-def trained_key(source: str, method: str) -> dg.AssetKey:
-    return dg.AssetKey(["trained", source, method])
 
 
 def study_of(tournament: Tournament) -> Study:

@@ -10,7 +10,6 @@ from assets.ranking import ranking_asset
 from assets.scores import scores_asset
 from assets.selection import contested_pairs_asset
 from assets.training import Lineage
-from assets.transfer import transfer_assets, transfer_job
 from assets.verdicts import verdicts_asset
 from pipelines.resources import resources_for
 from pmdc.tournament.inputs import check_roster
@@ -22,9 +21,17 @@ TOURNAMENT_JOB = "tournament"
 def build_graph(planned: Tournament) -> dg.Definitions:
     """`planned` supplies each asset's version. Ray supplies the parallelism, so steps share one process."""
     config = planned.config
-    protocol = dg.Definitions(transfer_assets(planned), jobs=[transfer_job()] if config.transfer else [])
-    shared = dg.Definitions(resources=resources_for(config), executor=dg.in_process_executor)
-    return dg.Definitions.merge(shared, protocol, *([_tournament(planned)] if config.has_tournament else []))
+    return dg.Definitions.merge(
+        dg.Definitions(resources=resources_for(config), executor=dg.in_process_executor),
+        *([_protocol(planned)] if config.transfer else []),
+        *([_tournament(planned)] if config.has_tournament else []),
+    )
+
+
+def _protocol(planned: Tournament) -> dg.Definitions:
+    from assets.transfer import transfer_assets, transfer_job  # a run without it need not import it
+
+    return dg.Definitions(transfer_assets(planned), jobs=[transfer_job()])
 
 
 def _tournament(planned: Tournament) -> dg.Definitions:
