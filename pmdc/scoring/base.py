@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pmdc.backends.chat import estimate_tokens
 from pmdc.backends.meter import Usage
 from pmdc.compute import InProcess, Placement, Workers
 from pmdc.config.base import Section
@@ -65,9 +66,11 @@ class RewardModelSpec(Section, ABC):
     @abstractmethod
     def load(self) -> RewardModel: ...
 
-    def forecast(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
-        """The paid calls that scoring these rows would take."""
-        return Usage()
+    def forecast(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+        """The tokens and paid calls that scoring these rows would take, less the replies already stored."""
+        rows = zip(prompts, responses, strict=True)
+        chats = ([*prompt.messages, {"role": "assistant", "content": text}] for prompt, text in rows)
+        return Usage(input_tokens=sum(map(estimate_tokens, chats)))
 
     def open(self, label: str, services: Services) -> AbstractContextManager[Workers[RewardModel]]:
         if isinstance(self, Placement):

@@ -1,17 +1,24 @@
 """The baseline that prefers the longer response."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from pmdc.digests import digest
+from pmdc.panel import Floats
 from pmdc.prompts import Prompt
 from pmdc.scoring.base import RewardModel, RewardModelSpec, Score
 from pmdc.store.memo import Memo
 
 
+def lengths(responses: Iterable[str]) -> Floats:
+    return np.fromiter(map(len, responses), np.float64)
+
+
 class Length(RewardModel):
     def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:
-        return [Score(float(len(response))) for response in responses]
+        return [Score(length) for length in lengths(responses).tolist()]
 
 
 class LengthSpec(RewardModelSpec):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pmdc.backends.meter import Usage
 from pmdc.compute import Placement, Workers
 from pmdc.errors import ModelError, PmdcError
 from pmdc.panel import Floats
@@ -103,6 +104,9 @@ class Contestant:
                     postponed += [score.problem for score in scores if score.retry]
                     advance(len(scores))
         return _aligned(rows, pl.concat(parts), len(missing) - len(postponed), preflight, postponed)
+
+    def forecast(self, batch: Batch) -> Usage:
+        return self.spec.forecast(self._services, batch.prompts, batch.responses)
 
     def preflight(self, rows: Rows) -> Preflight:
         """Loads the model and tries it on a few of `rows`. Stores nothing."""

@@ -6,13 +6,12 @@ from math import comb
 import numpy as np
 import polars as pl
 
-from pmdc.backends.chat import estimate_tokens
 from pmdc.backends.meter import Usage
 from pmdc.errors import ModelError
 from pmdc.estimation.stage import labels_to_buy
 from pmdc.oracles.pairs import Pair, pairs_at
 from pmdc.panel import Ints, Panel
-from pmdc.scoring.length import LengthSpec
+from pmdc.scoring.length import LengthSpec, lengths
 from pmdc.scoring.recorded import RecordedSpec
 from pmdc.scoring.shards import Rows, rows_of_pool
 from pmdc.scoring.stage import Contestant, Scored, check_usable
@@ -84,7 +83,7 @@ def _scoring(
     spec = contestant.spec
     scores, missing = contestant.stored(known.prompts, known.responses)
     if isinstance(spec, LengthSpec):
-        scores = Scored(known.responses["response"].str.len_chars().cast(pl.Float64).to_numpy(), scores.new)
+        scores = Scored(lengths(known.responses["response"]), scores.new)
         usage, missing = Usage(), None
     elif missing is None:
         usage = Usage()
@@ -104,12 +103,7 @@ def _usage(contestant: Contestant, rows: Rows, count: int) -> Usage:
         return Usage()
     step = max(len(rows) // 2000, 1)
     (batch,) = Rows(rows.frame.gather_every(step), rows.prompt_at).batches(len(rows))
-    usage = contestant.spec.forecast(batch.prompts, batch.responses)
-    if not usage.input_tokens:
-        chats = zip(batch.prompts, batch.responses, strict=True)
-        tokens = (estimate_tokens([*p.messages, {"role": "assistant", "content": text}]) for p, text in chats)
-        usage = Usage(input_tokens=sum(tokens))
-    return _scaled(usage, count / len(batch.keys))
+    return _scaled(contestant.forecast(batch), count / len(batch.keys))
 
 
 def _judging(planned: Tournament, panel: Panel, models: int, typical: Panel) -> tuple[Step, int]:

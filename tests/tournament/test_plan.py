@@ -55,3 +55,15 @@ def test_the_estimates_labels_are_counted(folder):
     folder.configure(estimate={"budget": 25})
     assert plan(folder)["work"] == folder.play().work
     assert plan(folder)["calls"] == 0
+
+
+def test_a_rating_that_is_stored_is_not_planned_again(folder, judge):
+    with LLMServer(lambda request: f"[[RATING: {len(request.part('response')) % 9 + 1}]]") as server:
+        folder.enter(rater=server.judge(max_tokens=50))
+        assert plan(folder)["steps"][-2]["calls"] == 120
+        folder.play()
+        folder.enter(rater=server.judge(max_tokens=60))  # another fingerprint, and the same replies
+        step = plan(folder)["steps"][-2]
+        assert (step["step"], step["count"], step["calls"]) == ("score rater", 120, 0)
+        folder.play()
+    assert len(server.requests) == 120

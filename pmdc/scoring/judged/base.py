@@ -3,15 +3,13 @@
 import tempfile
 import weakref
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from pmdc.backends.meter import Usage
 from pmdc.compute import LocalWorker, Workers
 from pmdc.oracles.llm.grading import Grade
-from pmdc.prompts import Prompt
 from pmdc.scoring.base import RewardModel, RewardModelSpec, Score
 from pmdc.services import Services
 from pmdc.store.store import Store
@@ -25,10 +23,6 @@ class JudgedSpec(RewardModelSpec):
     @abstractmethod
     def working(self, label: str, services: Services) -> AbstractContextManager[RewardModel]: ...
 
-    @abstractmethod
-    def forecast_in(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
-        """Leaves out the replies that this store already has."""
-
     @contextmanager
     def open(self, label: str, services: Services) -> Iterator[Workers[RewardModel]]:
         with self.working(label, services) as model:
@@ -40,10 +34,6 @@ class JudgedSpec(RewardModelSpec):
             model = stack.enter_context(self.working(self.kind, stack.enter_context(_scratch())))
             weakref.finalize(model, stack.pop_all().close)
         return model
-
-    def forecast(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
-        with _scratch() as services:
-            return self.forecast_in(services, prompts, responses)
 
 
 def unscored(grade: Grade | None, *, settled: bool, stopped: str | None) -> Score:

@@ -52,9 +52,9 @@ class GatedModelSpec(JudgedSpec):
         inner = Contestant(f"{label}'s model", self.reward_model, services)
         yield GatedModel(self, Gatekeeper(self.gates, services), inner)
 
-    def forecast_in(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+    def forecast(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
         usage, passing = Gatekeeper(self.gates, services).forecast(list(zip(prompts, responses, strict=True)))
-        return usage + self.reward_model.forecast(*_columns(passing))
+        return usage + self.reward_model.forecast(services, *_columns(passing))
 
 
 class GatedModel(RewardModel):

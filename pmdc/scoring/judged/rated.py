@@ -34,7 +34,7 @@ class RaterSpec(GraderSpec, JudgedSpec):
         with asker.connected():
             yield Rater(self, asker)
 
-    def forecast_in(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
+    def forecast(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
         return self.asker(self.kind, services).forecast(self.inquiries(prompts, responses))
 
     def inquiries(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Callable[[Ask], Grade]]:

@@ -37,7 +37,7 @@ def rates_by_length(request):
 def test_a_judge_rates_each_response_once_and_resumes_after_the_cap(tmp_path):
     responses = ["x", "xxx", "xx"]
     with LLMServer(rates_by_length) as server:
-        assert spec(server.judge()).forecast([PROMPT] * 3, responses).calls == 3
+        assert spec(server.judge()).forecast(services(tmp_path), [PROMPT] * 3, responses).calls == 3
         capped = score(tmp_path, server.judge(), responses, calls=2)
         assert (capped.new, capped.postponed) == (2, 1)
         assert "cap" in capped.problem
@@ -75,7 +75,7 @@ def test_a_gated_model_never_sees_what_fails_and_shares_its_scores(tmp_path):
     responses = ["TODO", "ok"]
     with LLMServer(rates_by_length) as server:
         config = gated(server.judge(), floor=0)
-        assert spec(config).forecast([PROMPT] * 2, responses).calls == 1
+        assert spec(config).forecast(services(tmp_path), [PROMPT] * 2, responses).calls == 1
         assert score(tmp_path, config, responses).values.tolist() == [0, 2]
         assert len(server.requests) == 1
         assert score(tmp_path, server.judge(), responses).new == 1
