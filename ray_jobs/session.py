@@ -34,6 +34,7 @@ _PRIVATE = {
     **_QUIET,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # gives the node a loopback address
     "RAY_worker_niceness": "0",  # by default any other process starves the workers
+    "RAY_LOG_MONITOR_MANY_FILES_THRESHOLD": "0",  # else it lists the logs ten times a second
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Ray reads it once in a process
 }

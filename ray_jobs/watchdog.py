@@ -26,9 +26,12 @@ def _of_session(driver: int, folder: str) -> set[psutil.Process]:
 
 def watch(driver: int, folder: str) -> None:
     seen: set[psutil.Process] = set()
+    searched: list[int] = []
     while not select.select([sys.stdin], [], [], _LOOK_SECONDS)[0]:
-        with contextlib.suppress(psutil.Error):
-            seen = set(filter(psutil.Process.is_running, seen)) | _of_session(driver, folder)
+        if (pids := psutil.pids()) != searched:  # a search takes a core from torch, whose other threads wait
+            with contextlib.suppress(psutil.Error):
+                seen = set(filter(psutil.Process.is_running, seen)) | _of_session(driver, folder)
+                searched = pids
     for process in seen | {process for process in psutil.process_iter() if _lives_in(process, folder)}:
         with contextlib.suppress(psutil.Error):
             process.kill()
