@@ -1,10 +1,15 @@
 """What Ray, Dagster and the store add to scoring: `pmdc run` against a process that only loads and scores.
 
-python benchmarks/scoring_overhead.py ../shared/data [--prompts 130]
+A shared machine's speed drifts by more than this difference, so the two take turns of a few seconds, each
+with all the cores while the other is paused.
+
+python benchmarks/scoring_overhead.py ../shared/data [--prompts 250]
 """
 
 import argparse
+import contextlib
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,18 +18,17 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
+import psutil
 import torch
 import transformers
 
+TURN_SECONDS = 3
 BARE = """
-import sys, time
 import polars as pl, pmdc
 rows = pl.read_parquet("prompts.parquet").join(pl.read_parquet("responses.parquet"), on="prompt_id")
 rows = rows.sort("prompt_id")
 model = pmdc.load_reward_model({"kind": "classifier", "model": "checkpoint"})
-start = time.perf_counter()
 scores = model.score(rows["prompt"].to_list(), rows["response"].to_list())
-print(time.perf_counter() - start)
 rows.select("prompt_id", "response_id", bare=scores).write_parquet("bare.parquet")
 """
 CONFIG = {
@@ -49,18 +53,57 @@ def prepare(folder, args):
     (folder / "tournament.yaml").write_text(json.dumps(CONFIG))
 
 
-def timed(folder, *arguments):
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start, done.stdout
+class Contender:
+    """A command and its descendants, which run only during their turns."""
+
+    def __init__(self, folder, name, *arguments):
+        self.log, self.seconds = folder / f"{name}.log", 0.0
+        self._folder, self._command = folder, [sys.executable, *arguments]
+        self._process, self._paused = None, []
+
+    @property
+    def is_done(self):
+        return self._process is not None and self._process.returncode is not None
+
+    def take_turn(self):
+        start = time.perf_counter()
+        if self._process is None:
+            with self.log.open("w") as log:
+                self._process = subprocess.Popen(self._command, cwd=self._folder, stdout=log, stderr=log)
+        self.resume()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(TURN_SECONDS)
+        if not self.is_done:
+            root = psutil.Process(self._process.pid)
+            self._paused = [root, *root.children(recursive=True)]
+            self._signal(signal.SIGSTOP)
+        self.seconds += time.perf_counter() - start
+        if self._process.returncode:
+            raise SystemExit(self.log.read_text())
+
+    def resume(self):
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number):
+        for process in self._paused:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+
+def race(*contenders):
+    try:
+        while running := [contender for contender in contenders if not contender.is_done]:
+            for contender in running:
+                contender.take_turn()
+    finally:
+        for contender in contenders:
+            contender.resume()  # or one that is paused could not be stopped
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--prompts", type=int, default=130, help="130 take about five minutes on two cores")
+    parser.add_argument("--prompts", type=int, default=250, help="250 take about five minutes on two cores")
     parser.add_argument(
         "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="gets a new score head"
     )
@@ -70,10 +113,11 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         prepare(folder, args)
-        bare, scoring = timed(folder, "-c", BARE)
-        whole, _ = timed(
-            folder, Path(sys.executable).with_name("pmdc"), "run", "--json", "-c", "tournament.yaml"
+        bare = Contender(folder, "bare", "-c", BARE)
+        whole = Contender(
+            folder, "run", Path(sys.executable).with_name("pmdc"), "run", "-c", "tournament.yaml"
         )
+        race(bare, whole)
         with duckdb.connect(folder / ".pmdc" / "tournament.duckdb", read_only=True) as database:
             rows, drift = database.execute(
                 "SELECT count(*), max(abs(score - bare)) / stddev(bare) FROM scores "
@@ -81,8 +125,9 @@ def main():
                 [str(folder / "bare.parquet")],
             ).fetchone()
     print(f"{rows:,} responses; scores differ by at most {drift:.1e} of their standard deviation")
-    print(f"bare engine: {bare:.1f} s, of which {float(scoring):.1f} s scoring")
-    print(f"pmdc run: {whole:.1f} s, which adds {whole - bare:.1f} s, or {whole / bare - 1:.1%}")
+    added = whole.seconds - bare.seconds
+    print(f"bare engine: {bare.seconds:.1f} s")
+    print(f"pmdc run: {whole.seconds:.1f} s, which adds {added:.1f} s, or {added / bare.seconds:.1%}")
 
 
 if __name__ == "__main__":
