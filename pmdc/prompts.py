@@ -1,9 +1,12 @@
 """A prompt as generators, reward models and oracles see it."""
 
 import json
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict
+
+from pmdc.digests import digest
 
 
 class Message(TypedDict):
@@ -33,6 +36,12 @@ class Prompt:
         messages = json.loads(row["messages"]) if row["messages"] else cls.from_text(row["prompt"]).messages
         criteria = tuple(Criterion(**criterion) for criterion in json.loads(row["criteria"] or "[]"))
         return cls(messages, row["reference"], criteria)
+
+    @property
+    def loose_key(self) -> str:
+        """Equal for prompts that differ only in case and spacing. Trained checkpoints store these."""
+        folded = (unicodedata.normalize("NFKC", turn["content"]).casefold() for turn in self.messages)
+        return digest([" ".join(text.split()) for text in folded])
 
     @property
     def text(self) -> str:

@@ -16,6 +16,7 @@ from pmdc.oracles.judging import Judging
 from pmdc.pool.draw import Draw, draw_for
 from pmdc.pool.prompts import read_pool
 from pmdc.pool.retired import without_retired
+from pmdc.prompts import Prompt
 from pmdc.ranking.benchmark import read_benchmark
 from pmdc.scoring.judged.conflicts import own_judge_warnings
 from pmdc.scoring.recorded import RecordedSpec
@@ -105,7 +106,12 @@ class Inputs:
         parts = sections_in(self._config.reward_models[name])  # gates may stand before the checkpoint
         folders = [Path(part.model) for part in parts if isinstance(part, TokenizedSpec)]
         seen = {key for folder in folders if folder.is_absolute() for key in seen_prompts(folder)}
-        return seen.intersection(self.draw.prompts["prompt_key"]) if seen else seen
+        return {key for key, loose in self._loose_keys.items() if loose in seen} if seen else set()
+
+    @cached_property
+    def _loose_keys(self) -> dict[str, str]:
+        rows = self.draw.prompts.iter_rows(named=True)
+        return {row["prompt_key"]: Prompt.from_row(row).loose_key for row in rows}
 
     def check(self, *, fewest_models: int = 2, spending: bool = True) -> None:
         config = self._config

@@ -1,7 +1,6 @@
 """Preference pairs, as they pass from a file to a trainer."""
 
 import json
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +17,7 @@ from pmdc.prompts import Prompt
 @dataclass(frozen=True, slots=True)
 class Pair:
     prompt: Prompt
-    group: str  # equal for prompts that differ only in case and spacing
+    group: str  # the prompt's `loose_key`
     first: str
     second: str
     label: float  # how likely the first is the better
@@ -26,12 +25,9 @@ class Pair:
     @classmethod
     def of(cls, prompt: Prompt, chosen: str, rejected: str, label: float = 1.0) -> Self:
         """The texts decide the order, so that a pair given another label keeps no trace of this one."""
-        folded = [
-            " ".join(unicodedata.normalize("NFKC", m["content"]).casefold().split()) for m in prompt.messages
-        ]
         if digest(chosen, rejected) < digest(rejected, chosen):
-            return cls(prompt, digest(folded), chosen, rejected, label)
-        return cls(prompt, digest(folded), rejected, chosen, 1 - label)
+            return cls(prompt, prompt.loose_key, chosen, rejected, label)
+        return cls(prompt, prompt.loose_key, rejected, chosen, 1 - label)
 
     @property
     def key(self) -> str:

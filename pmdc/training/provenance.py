@@ -21,11 +21,11 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
 
 
 def seen_prompts(folder: Path) -> set[str]:
-    """The `prompt_key` of each prompt that trained this checkpoint, or one that it was trained from."""
+    """The `loose_key` of each prompt that trained this checkpoint, or one that it was trained from."""
     path = folder / _PROMPTS
     return set(path.read_text(errors="replace").split()) if path.is_file() else set()
 
 
-def write_provenance(folder: Path, summary: dict[str, Any], prompt_keys: Iterable[str]) -> None:
-    write_bytes(folder / _PROMPTS, "".join(f"{key}\n" for key in sorted(set(prompt_keys))).encode())
+def write_provenance(folder: Path, summary: dict[str, Any], seen: Iterable[str]) -> None:
+    write_bytes(folder / _PROMPTS, "".join(f"{key}\n" for key in sorted(set(seen))).encode())
     write_json(folder / _SUMMARY, summary)

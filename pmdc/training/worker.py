@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import transformers
 
-from pmdc.digests import digest, seed_from
+from pmdc.digests import seed_from
 from pmdc.errors import InputError, ModelError, PmdcError
 from pmdc.scoring.engine import devices
 from pmdc.training.drift import MOST_ROWS, last_states, measure_drift
@@ -103,7 +103,7 @@ def _fit(model: Any, sample: list[Example]) -> float:
 
 
 def _publish(job: Job, workspace: Workspace, trained: Loaded, summary: dict[str, Any]) -> None:
-    seen = {digest(pair.prompt.messages) for pair in job.recipe.pairs}
+    seen = {pair.group for pair in job.recipe.pairs}
     if inherited := job.recipe.base.pins["model"].file("training_prompts.txt"):
         seen |= seen_prompts(inherited.parent)
     transformers.logging.disable_progress_bar()

@@ -6,7 +6,6 @@ import torch
 import transformers
 
 import pmdc
-from pmdc.digests import digest
 from pmdc.errors import InputError
 from pmdc.prompts import Prompt
 from pmdc.store.memo import Memo
@@ -71,7 +70,7 @@ def test_training_further_keeps_the_head_the_limit_and_the_prompts_seen(tmp_path
     assert _scores(second) == pytest.approx(_scores(first), abs=1e-4)
     assert summary["max_tokens"] == 40
     assert len(seen_prompts(second)) == 24
-    assert digest(Prompt.from_text("q3").messages) in seen_prompts(second)
+    assert Prompt.from_text("q3").loose_key in seen_prompts(second)
 
 
 def test_an_adapter_trains_further(tmp_path):

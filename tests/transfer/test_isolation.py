@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from pmdc.digests import digest
 from pmdc.errors import InputError
 from pmdc.training.pairs import by_prompt
 from pmdc.training.provenance import seen_prompts
@@ -92,9 +91,11 @@ def _flip(study, *parts):
 def test_no_target_or_test_data_touches_training_or_the_choice(original, run):
     other_target = studies.flipped(AWAY[10:]) + planted.rows(30, seed=4, prefix="s", better="four")
     assert _outcome(run(_flip(original, "test"), other_target)) == _outcome(original)
-    tested = {digest(p.prompt.messages) for name in ("home", "away") for p in original.parts(name)["test"]}
+    trainable = [
+        {p.prompt.loose_key for p in original.parts("home")[part]} for part in ("teacher", "student")
+    ]
     for folder in (original.services.store.folder / "checkpoints").iterdir():
-        assert seen_prompts(folder) and not seen_prompts(folder) & tested
+        assert seen_prompts(folder) in trainable
 
 
 def test_true_labels_reach_only_the_ceiling_and_validation_only_the_choice(original, run):
