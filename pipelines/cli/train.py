@@ -1,5 +1,7 @@
 """pmdc train"""
 
+import re
+import shlex
 import sys
 from contextlib import closing, redirect_stdout
 from pathlib import Path
@@ -92,7 +94,13 @@ def command(
         FileSource, {**parse_yaml(reading, Path("--reading")), "path": data}, origin="--reading"
     )
 
-    pairs = read_pairs(source)
+    try:
+        pairs = read_pairs(source)
+    except InputError as error:
+        # The reader's remedies are worded for a config, and this command has none.
+        if key := re.search(r"`(\w+: [^`]+)`", str(error)):
+            raise InputError(f"{error}\nHere a key goes in an option: --reading '{{{key[1]}}}'") from None
+        raise
     recipe = Recipe(pin(learner, Memo()), objective, pairs, seed)
     job = Job(recipe, folder.expanduser().resolve(), source.origin, save_seconds=save_seconds)
     with redirect_stdout(sys.stderr), closing(RayCompute(RayConfig(address=ray_address))) as compute:
@@ -119,8 +127,6 @@ def _checked(schema: Any, **options: Any) -> Any:
 
 
 def _print(summary: dict[str, Any], folder: Path, is_new: bool) -> None:
-    import shlex
-
     def say(text: str, style: str | None = None) -> None:
         out.print(text, style=style, soft_wrap=True)
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,7 +14,11 @@ SectionT = TypeVar("SectionT", bound="Section")
 
 
 def nearest(word: object, choices: Iterable[str]) -> str:
-    return difflib.get_close_matches(str(word), list(choices), n=1, cutoff=0)[0]
+    def folded(text: object) -> str:
+        return unicodedata.normalize("NFKC", str(text)).casefold()
+
+    spellings = {folded(choice): choice for choice in choices}
+    return spellings[difflib.get_close_matches(folded(word), list(spellings), n=1, cutoff=0)[0]]
 
 
 def _wrong_key(key: object, message: str) -> PydanticCustomError:
@@ -74,7 +79,7 @@ def by_kind(*kinds: type[SectionT]) -> PlainValidator:
         if isinstance(value, kinds):
             return value
         listed = ", ".join(classes)
-        if not isinstance(value, dict) or "kind" not in value:
+        if not isinstance(value, dict) or value.get("kind") is None:
             raise ValueError(f"write a mapping with a `kind`, one of: {listed}")
         kind = str(value["kind"])
         if kind not in classes:

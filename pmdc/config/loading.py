@@ -63,6 +63,9 @@ def parse_yaml(text: str, path: Path) -> Any:
         mark = error.problem_mark or error.context_mark
         if isinstance(error, DuplicateKeyError):
             fault, remedy = str(error.problem).partition(" with value")[0], "Rename or remove one"
+        elif "\xa0" in text:
+            line = text.count("\n", 0, text.index("\xa0")) + 1
+            fault, remedy = error.problem, f"Retype its no-break spaces, the first of which is on line {line}"
         else:
             fault, remedy = error.problem, "Indent with spaces, close each bracket, and quote odd values"
         raise InputError(

@@ -45,7 +45,9 @@ def _probabilities(rows: Rows) -> pl.Series | pl.Expr:
     column = rows.find("label")
     if column is None:
         return pl.lit(1.0)
-    numbers = column.numbers().fill_nan(None).fill_null(1.0)
+    numbers = column.numbers().fill_nan(None)
+    rows.table.count_aloud(numbers.is_null().arg_true(), "counted {} with no label as a sure win", "pair")
+    numbers = numbers.fill_null(1.0)
     if (row := first_true(~numbers.is_between(0, 1))) is not None:
         raise rows.table.fault(
             row,

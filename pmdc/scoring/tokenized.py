@@ -39,10 +39,13 @@ def _template_text(value: str, info: ValidationInfo) -> str:
         return value
     path = config_folder(info) / Path(value).expanduser()
     try:
-        return path.read_text(encoding="utf-8-sig")
+        template = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise ValueError(f"cannot read {path}: {reason}. Give a Jinja file, or the template itself") from None
+    if not template.strip():  # which would quietly give way to the tokenizer's
+        raise ValueError(f"{path} is empty. Save the template in it again, or remove the key")
+    return template
 
 
 class _Unhashed(Memo):

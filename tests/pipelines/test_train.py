@@ -90,7 +90,7 @@ def test_a_comparison_leaves_out_the_prompts_that_either_model_was_trained_on(
 ):
     folder, seen = Folder(tmp_path), {"early": range(12), "late": range(8, 20), "all": range(30)}
     for name, numbers in seen.items():
-        rows = [{"prompt": f"Question {n}?", "chosen": "yes", "rejected": "no"} for n in numbers]
+        rows = [{"prompt": f" question  {n}?", "chosen": "yes", "rejected": "no"} for n in numbers]
         data = planted.write(tmp_path / f"{name}.jsonl", rows)
         assert pmdc(*training(encoder_base, data, tmp_path / name)).status == 0
         folder.enter(**{name: {"kind": "classifier", "model": name}})
@@ -123,6 +123,8 @@ def test_a_file_with_its_own_headings_and_a_second_call(tmp_path, encoder_base, 
     data.write_text("ask;good;bad\n" + "".join(f"q{n};yes;no\n" for n in range(4)))
     reading = "{columns: {prompt: ask, chosen: good, rejected: bad}}"
     command = [*training(encoder_base, data, tmp_path / "out"), "--reading", reading]
+    refused = pmdc(*command[:-2])
+    assert refused.status == 2 and "--reading '{columns: {chosen: my_column}}'" in refused.err
     assert "4 pairs in 1 steps" in pmdc(*command).out
     assert "already holds this model" in pmdc(*command).out
 

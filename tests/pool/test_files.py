@@ -98,9 +98,10 @@ def test_votes_are_summed_and_cycles_tie(source):
     assert quality["a"] == quality["b"] == quality["c"] > quality["d"]
 
 
-def test_soft_labels(source):
+def test_soft_labels(source, caplog):
     file = source([PAIRS["texts"] | {"label": 0.25}, PAIRS["texts"] | {"prompt": "Who?", "label": None}])
     assert read_preferences(file)["label"].to_list() == [0.25, 1]
+    assert "counted 1 pair with no label as a sure win (at " in caplog.text
     assert {(WHY, GOOD, 0), (WHY, BAD, 1)} < set(read_labels(file).rows())
     with pytest.raises(InputError, match="probability that chosen is better"):
         read_preferences(source([PAIRS["texts"] | {"label": 2}]))

@@ -67,6 +67,9 @@ def test_the_templates_source_and_hash_are_recorded(llama, tmp_path):
     assert rendered(own, WHY, "So.") == rendered(usual, WHY, "So.") + "!"
     with pytest.raises(InputError, match=r"cannot read .*absent\.jinja"):
         spec(llama, chat_template="absent.jinja")
+    (tmp_path / "own.jinja").write_text("")
+    with pytest.raises(InputError, match=r"own\.jinja is empty"):
+        spec(llama, chat_template=str(tmp_path / "own.jinja"))
 
 
 def test_a_chat_model_with_no_template_is_refused_and_not_given_a_default(tmp_path):
