@@ -69,7 +69,7 @@ class RewardModelSpec(Section, ABC):
     def forecast(self, services: Services, prompts: Sequence[Prompt], responses: Sequence[str]) -> Usage:
         """The tokens and paid calls that scoring these rows would take, less the replies already stored."""
         rows = zip(prompts, responses, strict=True)
-        chats = ([*prompt.messages, {"role": "assistant", "content": text}] for prompt, text in rows)
+        chats = ([*prompt.messages, Message(role="assistant", content=text)] for prompt, text in rows)
         return Usage(input_tokens=sum(map(estimate_tokens, chats)))
 
     def open(self, label: str, services: Services) -> AbstractContextManager[Workers[RewardModel]]:
