@@ -14,6 +14,8 @@ from pmdc.panel import Floats
 
 Interval = tuple[float, float]
 
+_TAIL = 0.025
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -21,10 +23,12 @@ class Measure:
 
     values: Floats  # (seeds,)
     pulls: dict[str, Floats]  # by data set: (seeds, prompts), each line summing to zero
+    limits: Interval | None = None  # of one prompt's value, for a mean over one data set
 
     @classmethod
     def mean(cls, data: str, cells: Floats) -> Self:
-        return cls(cells.mean(1), {data: cells - cells.mean(1, keepdims=True)})
+        """Of shares, from 0 to 1."""
+        return cls(cells.mean(1), {data: cells - cells.mean(1, keepdims=True)}, (0, 1))
 
     @classmethod
     def jackknifed(cls, data: str, values: Floats) -> Self:
@@ -37,7 +41,10 @@ class Measure:
         pulls = dict(self.pulls)
         for data, pull in other.pulls.items():
             pulls[data] = pulls.get(data, 0) - times * pull
-        return Measure(self.values - times * other.values, pulls)
+        limits = None
+        if self.limits and other.limits and len(pulls) == 1 and times == 1:
+            limits = self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]
+        return Measure(self.values - times * other.values, pulls, limits)
 
     @property
     def value(self) -> float:
@@ -46,7 +53,14 @@ class Measure:
     @property
     def interval(self) -> Interval:
         variance, critical = self.spread()
-        return self.value - critical * math.sqrt(variance), self.value + critical * math.sqrt(variance)
+        below = above = critical * math.sqrt(variance)
+        if self.limits:
+            # Prompts that all agree show no variance, yet the sample may have missed this share of others.
+            (pull,) = self.pulls.values()
+            missed = 1 - _TAIL ** (1 / pull.shape[1])
+            below = max(below, missed * (self.value - self.limits[0]))
+            above = max(above, missed * (self.limits[1] - self.value))
+        return self.value - below, self.value + above
 
     def spread(self) -> tuple[float, float]:
         """The variance of `value`, and the multiple of its root that makes the interval."""
@@ -68,7 +82,7 @@ class Measure:
         if not variance > 0:
             return float(variance), 0.0
         freedom = variance**2 / sum(part**2 / count for part, count in parts)
-        return float(variance), float(stdtrit(max(freedom, 1), 0.975))
+        return float(variance), float(stdtrit(max(freedom, 1), 1 - _TAIL))
 
 
 def ratio_interval(top: Measure, bottom: Measure) -> Interval | None:

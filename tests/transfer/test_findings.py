@@ -19,8 +19,8 @@ def test_one_seed_gives_the_t_interval():
 
 
 def test_the_jackknife_of_a_mean_is_the_mean():
-    cells = np.random.default_rng(0).random((2, 9))
-    without = (cells.sum(1, keepdims=True) - cells) / 8
+    cells = np.random.default_rng(0).random((2, 41))
+    without = (cells.sum(1, keepdims=True) - cells) / 40
     jackknifed = Measure.jackknifed("a", np.hstack([cells.mean(1, keepdims=True), without]))
     assert jackknifed.interval == pytest.approx(Measure.mean("a", cells).interval)
 
@@ -32,6 +32,12 @@ def test_intervals_cover_the_truth_over_prompts_and_seeds(seed_noise):
         Measure.mean("a", _simulated(random, 0.65, seed_noise=seed_noise)).interval for _ in range(800)
     ]
     assert 0.93 <= np.mean([low <= 0.65 <= high for low, high in intervals]) <= 0.99
+
+
+def test_prompts_that_all_agree_give_the_exact_binomial_interval():
+    right = Measure.mean("a", np.ones((2, 20)))
+    assert right.interval == pytest.approx(tuple(stats.binomtest(20, 20).proportion_ci()))
+    assert right.minus(right).interval == pytest.approx((right.interval[0] - 1, 1 - right.interval[0]))
 
 
 def test_a_copied_seed_does_not_narrow_an_interval():
@@ -89,3 +95,7 @@ def test_gains_and_the_recovered_share():
 def test_flags(home, away, flag):
     found = _findings(naive=(home, away))
     assert [found["naive", target, "accuracy"].flag for target in ("home", "away")] == [None, flag]
+
+
+def test_three_prompts_raise_no_flag():
+    assert _findings(prompts=3, naive=(1, 0))["naive", "away", "accuracy"].flag is None
