@@ -85,7 +85,7 @@ def _table(matrix: "Matrix", source: str) -> Table:
                 "" if number else target,
                 method,
                 _points(accuracy, "z"),
-                _points(gain, "+z"),
+                _points(gain, "+"),  # -0 shows that an interval crosses zero
                 "unstable" if share and share["flag"] else _points(share, "z"),
                 f"{distance['value']:.2g}" if distance else "",
                 f"{cka['value']:.2f}" if cka else "",

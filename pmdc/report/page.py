@@ -60,6 +60,8 @@ def render(published: Published) -> str:
 
 
 def answer_of(published: Published) -> Answer:
+    if published.run is None and published.has("transfer_results"):
+        return Answer("Weak-to-strong reward models under preference shift", [], [])
     if published.run is None:
         return Answer("No tournament has been run yet.", ["`pmdc run` ranks the reward models."], [])
     breaches = [rate["name"] for rate in published.of_run("audit").to_dicts() if rate["breached"]]

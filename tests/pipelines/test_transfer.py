@@ -26,7 +26,8 @@ def test_it_needs_no_tournament(tmp_path, encoder_base, without_ray):
     assert first.json["work"]["trained"] == 3
     with reading(tmp_path / ".pmdc" / "tournament.duckdb") as connection:
         assert query(connection, "SELECT * FROM transfer_accuracy").to_dicts() == first.json["accuracy"]
-    assert 'id="transfer"' in (tmp_path / ".pmdc" / "report.html").read_text()
+    report = (tmp_path / ".pmdc" / "report.html").read_text()
+    assert 'id="transfer"' in report and "No tournament" not in report
 
     second = pmdc("transfer", "-c", config)
     assert "Trained on home" in second.out and "trained 0; scored 0" in second.out
