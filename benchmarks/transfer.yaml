@@ -7,5 +7,4 @@ transfer:
   teacher: {model: google/bert_uncased_L-2_H-128_A-2, max_tokens: 96, epochs: 2}
   student: {model: sentence-transformers/all-MiniLM-L6-v2, max_tokens: 96}
   anchor: [1, 10]
-  seeds: 1
-  max_pairs: {teacher: 400, student: 200, validation: 80, test: 240}
+  cpus: 1 # so that two seeds train at once
