@@ -71,7 +71,9 @@ def test_any_past_run_can_be_printed(played, monkeypatch):
     assert pmdc("ranking", "--run", "nothing").status == 2
 
 
-@pytest.mark.parametrize(("name", "models"), [("rewardmath", 13), ("rewardbench", 17)])
+@pytest.mark.parametrize(
+    ("name", "models"), [pytest.param("rewardmath", 13, marks=pytest.mark.slow), ("rewardbench", 17)]
+)
 def test_real_reward_models_are_ranked_much_as_all_the_labels_rank_them(tmp_path, shared_data, name, models):
     data = shared_data / name
     scores = pl.read_parquet(data / "scores.parquet")

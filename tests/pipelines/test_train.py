@@ -7,34 +7,26 @@ import time
 import pytest
 
 from pmdc.checkpoints import is_complete
-from pmdc.compute import InProcess
 from pmdc.training.provenance import read_summary
 from tests.support.llm_server import LLMServer, prefers
-from tests.support.tournaments import PMDC, Folder, pmdc
+from tests.support.tournaments import PMDC, Folder, Here, pmdc
 from tests.training import planted
 from tests.training.conftest import encoder_base, quick_collections
 
 __all__ = ["encoder_base", "quick_collections"]
 
 
-class _Here(InProcess):
-    def __init__(self, cluster):
-        pass
-
-    def close(self):
-        pass
-
-
 @pytest.fixture
 def without_ray(monkeypatch):
-    monkeypatch.setattr("ray_jobs.compute.RayCompute", _Here)
-    monkeypatch.setattr("pipelines.opening.RayCompute", _Here)
+    monkeypatch.setattr("ray_jobs.compute.RayCompute", Here)
+    monkeypatch.setattr("pipelines.opening.RayCompute", Here)
 
 
 def training(base, data, out):
     return ["train", "--base", base, "--data", data, "--out", out]
 
 
+@pytest.mark.slow
 def test_it_resumes_on_ray_after_a_kill(tmp_path, encoder_base):
     data, out = planted.write(tmp_path / "pairs.jsonl", planted.rows(400)), tmp_path / "checkpoints/step-1"
     command = [*PMDC, *training(encoder_base, data, out), "--learning-rate", "3e-3"]

@@ -11,7 +11,7 @@ import pmdc
 from tests.support.llm_server import LLMServer, prefers
 from tests.support.processes import Family, is_loopback, wait_for
 from tests.support.tiny_models import save_causal_lm, save_classifier
-from tests.support.tournaments import Folder, work
+from tests.support.tournaments import Folder, Here, work
 
 
 @pytest.fixture
@@ -75,12 +75,14 @@ def test_the_job_runs_on_ray_and_then_redoes_only_what_changed(tmp_path, judge):
     assert folder.play().work["scored"] == {"longest": 0, "renamed": chat.height, "pair": 0}
 
 
-def test_check_shows_how_each_model_is_called_and_names_a_broken_one(tmp_path):
+@pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_check_shows_how_each_model_is_called_and_names_a_broken_one(tmp_path, monkeypatch, on_ray):
+    monkeypatch.setattr("ray_jobs.compute.RayCompute", Here)  # which a spawned command does not see
     save_classifier(tmp_path / "chat")
     save_causal_lm(tmp_path / "headless")
     folder = Folder(tmp_path)
     folder.enter(**{name: {"kind": "classifier", "model": name} for name in ("chat", "headless")})
-    outcome = folder.spawn("check", "--json")
+    outcome = (folder.spawn if on_ray else folder.pmdc)("check", "--json")
     models = outcome.json["models"]
     assert outcome.status == 1
     assert "Question 0?" in models["chat"]["facts"]["rendered input"]

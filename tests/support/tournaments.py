@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 
 from pipelines.cli.main import main
 from pmdc.backends.meter import Meter
+from pmdc.compute import InProcess
 from pmdc.config.loading import load_config
 from pmdc.services import Services
 from pmdc.store.database import query, reading
@@ -36,6 +37,16 @@ class Outcome:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+class Here(InProcess):
+    """In place of RayCompute, for a command that is run in this process."""
+
+    def __init__(self, cluster):
+        pass
+
+    def close(self):
+        pass
 
 
 def pmdc(*arguments):
