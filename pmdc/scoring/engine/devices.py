@@ -21,6 +21,13 @@ def working_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype:
     return torch.float32 if emulated else dtype
 
 
+def prefers_onednn(dtype: torch.dtype) -> bool:
+    """On a CPU. Torch gives float32 products to MKL, which runs at under half speed on AMD's AVX-512."""
+    features = torch.cpu.get_capabilities()
+    amd_avx512 = str(features.get("cpu_name")).startswith("AMD") and bool(features.get("avx512_f"))
+    return dtype == torch.bfloat16 or (dtype == torch.float32 and amd_avx512)
+
+
 def widen_where_faster(model: Any) -> None:
     """The weights keep the values that their dtype rounded them to; only the arithmetic changes."""
     loaded, working = model.dtype, working_dtype(model.dtype, model.device)

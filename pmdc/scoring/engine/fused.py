@@ -1,17 +1,18 @@
 """A lean forward pass for the Llama family, on the loaded model's own weights.
 
-Against transformers' it does four matrix multiplications a layer in place of seven, adds residuals inside
-them, allocates less, and runs the end of the last layer only for the tokens that are read.
+Against transformers' it lays the weights out for faster products, makes fewer passes over the activations,
+and runs the end of the last layer only for the tokens that are read.
 """
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear, rms_norm, silu
+from torch.nn.functional import rms_norm
 
 from pmdc.scoring.engine.attention import PackedAttention
 from pmdc.scoring.engine.devices import send
+from pmdc.scoring.engine.projections import projections
 from pmdc.scoring.engine.rows import Pack
 
 _FAMILY = {"llama", "mistral", "qwen2", "qwen3"}
@@ -27,51 +28,29 @@ def supports(backbone: Any) -> bool:
     )
 
 
-class _Joined:
-    """Linear layers that read one input, as one matrix. They become views of it, so no memory is added."""
-
-    def __init__(self, *layers: Any) -> None:
-        weight = torch.cat([layer.weight.data for layer in layers])
-        if weight.is_cpu and weight.dtype == torch.float32:
-            weight = weight.T.contiguous().T  # MKL multiplies faster by this layout
-        for layer, part in zip(layers, weight.split([layer.out_features for layer in layers]), strict=True):
-            layer.weight.data = part
-        self._weight = weight
-        self._bias = None if layers[0].bias is None else torch.cat([layer.bias.data for layer in layers])
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return linear(x, self._weight, self._bias)
-
-    def add_to(self, residual: Tensor, x: Tensor) -> None:
-        residual.addmm_(x, self._weight.T)
-        if self._bias is not None:
-            residual.add_(self._bias)
-
-
 class _Layer:
     def __init__(self, layer: Any) -> None:
         self._layer, self._attention, mlp = layer, layer.self_attn, layer.mlp
         attention, config = self._attention, layer.self_attn.config
-        self._qkv = _Joined(attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out = _Joined(attention.o_proj)
-        self._gate_up, self._down = _Joined(mlp.gate_proj, mlp.up_proj), _Joined(mlp.down_proj)
-        self._heads = [config.num_attention_heads, config.num_key_value_heads, config.num_key_value_heads]
+        self._qkv = projections(attention, "q_proj", "k_proj", "v_proj")
+        self._out = projections(attention, "o_proj")
+        self._gate_up, self._down = projections(mlp, "gate_proj", "up_proj"), projections(mlp, "down_proj")
         self._window = getattr(
             config if config.model_type == "mistral" else attention, "sliding_window", None
         )
 
     def attend(self, hidden: Tensor, cos: Tensor, sin: Tensor, attention: PackedAttention) -> Tensor:
         own = self._attention
-        projected = self._qkv(_normalise(self._layer.input_layernorm, hidden))
-        q, k, v = projected.unflatten(1, (-1, own.head_dim)).split(self._heads, dim=1)
+        projected = self._qkv.each(_normalise(self._layer.input_layernorm, hidden))
+        q, k, v = (x.unflatten(1, (-1, own.head_dim)) for x in projected)
         if hasattr(own, "q_norm"):
             q, k = _normalise(own.q_norm, q), _normalise(own.k_norm, k)
         return attention(_rotate(q, cos, sin), _rotate(k, cos, sin), v, own.scaling, self._window).flatten(1)
 
     def update(self, hidden: Tensor, attended: Tensor) -> None:
         self._out.add_to(hidden, attended)
-        gate, up = self._gate_up(_normalise(self._layer.post_attention_layernorm, hidden)).chunk(2, dim=1)
-        self._down.add_to(hidden, silu(gate, inplace=True).mul_(up))
+        gated = self._gate_up.gated(_normalise(self._layer.post_attention_layernorm, hidden))
+        self._down.add_to(hidden, gated)
 
 
 class FusedDecoder:
@@ -94,11 +73,13 @@ class FusedDecoder:
 
 
 def _normalise(norm: Any, x: Tensor) -> Tensor:
-    if x.is_cuda or x.dtype != torch.float32:
+    if x.is_cuda:
         return rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
     # On a CPU rms_norm is not one kernel, and makes more passes than this.
-    scale = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_().div_(x.shape[-1])
-    return torch.mul(x, scale.add_(norm.variance_epsilon).rsqrt_()).mul_(norm.weight)
+    wide = x.float()
+    scale = torch.linalg.vector_norm(wide, dim=-1, keepdim=True).square_().div_(x.shape[-1])
+    scale.add_(norm.variance_epsilon).rsqrt_()
+    return (x * scale if wide is x else wide.mul_(scale).to(x.dtype)).mul_(norm.weight)
 
 
 def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

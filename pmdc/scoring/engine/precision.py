@@ -25,7 +25,8 @@ class InFloat32(TorchFunctionMode):
 
 def _widen(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
-        return value.float() if value.dtype in _HALF else value
+        # A packed weight cannot be converted. It is widened once unpacked.
+        return value.float() if value.dtype in _HALF and not value.is_mkldnn else value
     if type(value) in (tuple, list):
         return type(value)(map(_widen, value))
     return torch.float32 if isinstance(value, torch.dtype) and value in _HALF else value
