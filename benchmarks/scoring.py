@@ -36,6 +36,7 @@ SMOLLM2_135M = {
 # Responses a prompt, then the typical tokens of a prompt and of a response.
 SHAPES = {"rewardbench": (2, 45, 180), "gsm8k": (4, 65, 125), "qa_feedback": (4, 690, 95)}
 PAD = 0
+FINALISTS = 3  # batch sizes of a baseline that run in every turn
 
 _loaded = {}  # in each contender's process
 
@@ -123,42 +124,46 @@ def synthetic(responses, prompt_tokens, response_tokens):
     return [[prompt + text(response_tokens) for _ in range(responses)] for prompt in prompts]
 
 
-def sharing(lines):
-    return sum(map(len, lines)) / len(Pack.of(as_rows(sorted(lines))).tokens)
+def sharing(*calls):
+    distinct = sum(len(Pack.of(as_rows(sorted(lines))).tokens) for lines in calls)
+    return sum(len(ids) for lines in calls for ids in lines) / distinct
 
 
-def subset(groups, tokens):
+def subset(groups, tokens, shift=0.5):
     """Whole prompts at evenly spaced quantiles of length, in file order, so that a few represent all."""
     sizes = np.array([sum(map(len, group)) for group in groups])
     count = int(np.clip(round(tokens / sizes.mean()), 1, len(groups)))
-    places = ((np.arange(count) + 0.5) * len(groups) / count).astype(int)
+    places = ((np.arange(count) + shift) * len(groups) / count).astype(int)
     return [ids for i in sorted(np.argsort(sizes, kind="stable")[places]) for ids in groups[i]]
 
 
-def compare(workers, batch_sizes, lines, repeats):
+def compare(workers, batch_sizes, trial, turns):
     """Each contender's best batch size, its seconds in each turn, and its scores."""
 
-    def run(contender, size):
+    def run(contender, size, lines):
         seconds, scores, real = workers[contender].submit(timed, contender, lines, size).result()
         # Sorting a whole workload leaves almost no padding, so a subset's is not held against the plain loop.
         return seconds * real if contender == "plain" else seconds, scores
 
-    best, trials = {}, {}
+    finalists = {}
     for contender in workers:
         tried = {}
         for size in batch_sizes[contender]:
-            tried[size] = run(contender, size)
-            best[contender] = min(tried, key=lambda size: tried[size][0])
-            if size is None or size >= len(lines) or tried[size][0] > 1.1 * tried[best[contender]][0]:
+            tried[size] = run(contender, size, trial)[0]
+            if size is None or size >= len(trial) or tried[size] > 1.5 * min(tried.values()):
                 break
-        trials[contender] = [tried[best[contender]]]
-        print(
-            f"    {contender} by batch size: " + ", ".join(f"{n}: {t:.2f} s" for n, (t, _) in tried.items())
-        )
-    for _ in range(repeats - 1):  # in turns, so that a slow spell of the machine falls on all
-        for contender in workers:
-            trials[contender].append(run(contender, best[contender]))
-    return {c: (best[c], np.array([t for t, _ in trials[c]]), trials[c][0][1]) for c in workers}
+        print(f"    {contender} by batch size: " + ", ".join(f"{n}: {t:.2f} s" for n, t in tried.items()))
+        # One noisy trial must not leave a baseline with a slow size.
+        finalists |= {(contender, size): [] for size in sorted(tried, key=tried.get)[:FINALISTS]}
+    for lines in turns:  # so that a slow spell of the machine falls on all
+        for (contender, size), runs in finalists.items():
+            runs.append(run(contender, size, lines))
+    best = {}
+    for (contender, size), runs in finalists.items():
+        seconds, scores = zip(*runs, strict=True)
+        if contender not in best or sum(seconds) < best[contender][1].sum():
+            best[contender] = size, np.array(seconds), np.concatenate(scores)
+    return best
 
 
 def arguments():
@@ -168,8 +173,9 @@ def arguments():
     parser.add_argument("--model", help="real weights, under a new score head")
     parser.add_argument("--config", help="a config.json to build a model from")
     parser.add_argument("--dtype", default="bfloat16", choices=["bfloat16", "float16", "float32"])
-    parser.add_argument("--tokens", type=int, default=2_000_000 if DEVICE.type == "cuda" else 8_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    tokens = 300_000 if DEVICE.type == "cuda" else 8_000
+    parser.add_argument("--tokens", type=int, default=tokens, help="in each turn")
+    parser.add_argument("--repeats", type=int, default=5, help="turns")
     sizes = {"type": int, "nargs": "*", "metavar": "SIZE", "help": "batch sizes to try; none leaves it out"}
     parser.add_argument("--plain", default=[1, 2, 4, 8, 16, 32, 64, 128, 256], **sizes)
     parser.add_argument("--rewardbench", default=[2, 4, 16, 64], **sizes)
@@ -178,15 +184,15 @@ def arguments():
 
 def report(results, tokens, flops_a_token, saving, rate):
     _, ours, scores = results["engine"]
-    share = flops_a_token * tokens / saving / np.median(ours) / rate
-    print(f"  engine: {tokens / np.median(ours):,.0f} tokens/s, {share:.0%} of the matrix-multiply rate")
+    share = flops_a_token * tokens / saving / ours.sum() / rate
+    print(f"  engine: {tokens / ours.sum():,.0f} tokens/s, {share:.0%} of the matrix-multiply rate")
     for other, (size, seconds, theirs) in results.items():
         if other != "engine":
             ratios, drift = seconds / ours, np.abs(scores - theirs).max() / theirs.std()
             turns = f" ({ratios.min():.2f} to {ratios.max():.2f})" if len(ratios) > 1 else ""
             print(
-                f"  {np.median(ratios):.2f}x{turns} {other}"
-                f"{f', batch {size}' if size else ''}, {tokens / np.median(seconds):,.0f} tokens/s; "
+                f"  {seconds.sum() / ours.sum():.2f}x{turns} {other}"
+                f"{f', batch {size}' if size else ''}, {tokens / seconds.sum():,.0f} tokens/s; "
                 f"scores differ by at most {drift:.1e} of their standard deviation",
                 flush=True,
             )
@@ -212,15 +218,19 @@ def main():
     for name, worker in workers.items():
         print(f"warm-up of {name}: {worker.submit(warm_up, name).result()}")
     for name in args.only or workloads:
-        lines, everything = subset(workloads[name], args.tokens), subset(workloads[name], 1e12)
+        # Each turn has rows of its own: repeated ones would find kernels already built for their shapes.
+        shifts = (np.arange(args.repeats) + 0.5) / args.repeats
+        turns = [subset(workloads[name], args.tokens, shift) for shift in shifts]
+        trial, everything = subset(workloads[name], args.tokens, 0), subset(workloads[name], 1e12)
+        lines = [ids for turn in turns for ids in turn]
         tokens = sum(map(len, lines))
         print(f"{name}: {len(lines)} of {len(everything)} rows, {tokens:,} tokens; ", end="")
-        print(f"sharing saves {sharing(lines):.2f}x ({sharing(everything):.2f}x on all rows)")
+        print(f"sharing saves {sharing(*turns):.2f}x ({sharing(everything):.2f}x on all rows)")
         rate = workers["engine"].submit(matmul_rate).result()
-        results = compare(workers, batch_sizes, lines, args.repeats)
+        results = compare(workers, batch_sizes, trial, turns)
         rate = max(rate, workers["engine"].submit(matmul_rate).result())
         print(f"  matrix-multiply rate: {rate / 1e9:,.0f} GFLOP/s")
-        report(results, tokens, 2 * weights, sharing(lines), rate)
+        report(results, tokens, 2 * weights, sharing(*turns), rate)
     for worker in workers.values():
         worker.shutdown()
 

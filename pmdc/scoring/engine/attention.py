@@ -73,13 +73,16 @@ class PackedAttention:
             queries = q[:, :, first * group : last * group]
             seen_k, seen_v = k[:, :, first_key:last_key], v[:, :, first_key:last_key]
             mask = masks[(first - last) * group :, first_key - last_key :]
-            if softcap is None:
+            if softcap is not None:
+                logits = (queries @ seen_k.mT).mul_(scale / softcap).tanh_().mul_(softcap).add_(mask)
+                part = logits.softmax(-1, dtype=torch.float32).to(v.dtype) @ seen_v
+            elif q.is_cpu and q.dtype == torch.bfloat16:
+                masked = last_key - first_key if window else last - first
+                part = _by_products(queries * scale, seen_k, seen_v, mask[:, -masked:])
+            else:
                 if q.is_cuda:
                     mask = mask.clone()  # CUDA's kernels need it aligned in memory
                 part = scaled_dot_product_attention(queries, seen_k, seen_v, mask, scale=scale)
-            else:
-                logits = (queries @ seen_k.mT).mul_(scale / softcap).tanh_().mul_(softcap).add_(mask)
-                part = logits.softmax(-1, dtype=torch.float32).to(v.dtype) @ seen_v
             parts.append(part[0].unflatten(1, (last - first, group)).transpose(0, 1))
         return torch.cat(parts).flatten(1, 2)
 
@@ -109,6 +112,15 @@ class PackedAttention:
                 send(self._pack.key_bounds, device, torch.int32),
             )
         return self._indices[device]
+
+
+def _by_products(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
+    """Up to twice as fast as torch's kernel in bfloat16 on a CPU. `mask` covers the last keys."""
+    masked = mask.shape[1]
+    # The logits are rounded here, so what the keys have in common goes first. Softmax ignores it.
+    logits = q @ (k - k[:, :, -masked:].mean(2, keepdim=True)).mT
+    logits[..., -masked:].add_(mask)
+    return torch.softmax(logits, -1, out=logits) @ v
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Linear layers that read one input, laid out for the device's fastest product. Neither layout adds memory."""
+"""Linear layers that read one input, laid out for the device's fastest product with no second copy."""
 
 import functools
 from typing import Any, Protocol
