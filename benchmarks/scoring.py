@@ -9,6 +9,7 @@ python benchmarks/scoring.py [--workloads workloads.json] [--model NAME] [--dtyp
 import argparse
 import json
 import multiprocessing
+import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -111,6 +112,12 @@ def matmul_rate():
         product()[0, 0].item()
         seconds.append(time.perf_counter() - start)
     return 2 * size**3 / min(seconds)
+
+
+def peak_gigabytes():
+    if DEVICE.type == "cuda":
+        return torch.cuda.max_memory_allocated() / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def synthetic(responses, prompt_tokens, response_tokens):
@@ -231,7 +238,8 @@ def main():
         rate = max(rate, workers["engine"].submit(matmul_rate).result())
         print(f"  matrix-multiply rate: {rate / 1e9:,.0f} GFLOP/s")
         report(results, tokens, 2 * weights, sharing(*turns), rate)
-    for worker in workers.values():
+    for name, worker in workers.items():
+        print(f"peak memory of {name}: {worker.submit(peak_gigabytes).result():.2f} GB")
         worker.shutdown()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -12,7 +13,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from pmdc.scoring.engine.devices import is_out_of_memory, send
 from pmdc.scoring.engine.rows import Pack, Row
 
-_CPU_BLOCK, _GPU_BLOCK = 128, 512  # queries a call
+_CPU_BLOCK, _GPU_BLOCK = 192, 512  # most queries a call
+_KEY_STEP = 32  # oneDNN is slower on a count of keys that is not a multiple of this
 
 logger = logging.getLogger(__name__)
 
@@ -68,17 +70,19 @@ class PackedAttention:
         q = q.unflatten(1, (key_heads, group)).transpose(0, 1).reshape(1, key_heads, tokens * group, width)
         k, v = (x.index_select(0, keys).transpose(0, 1)[None] for x in (k, v))
         masks = self._mask(q, block, group, window)
+        by_products = q.is_cpu and q.dtype == torch.bfloat16
         parts = []
         for first, last, first_key, last_key in self._blocks(block, window):
             queries = q[:, :, first * group : last * group]
-            seen_k, seen_v = k[:, :, first_key:last_key], v[:, :, first_key:last_key]
-            mask = masks[(first - last) * group :, first_key - last_key :]
+            spare = min((first_key - last_key) % _KEY_STEP, len(keys) - last_key) if by_products else 0
+            seen_k, seen_v = (x[:, :, first_key : last_key + spare] for x in (k, v))
+            mask = masks[(first - last) * group :, first_key - last_key - _KEY_STEP : spare - _KEY_STEP]
             if softcap is not None:
                 logits = (queries @ seen_k.mT).mul_(scale / softcap).tanh_().mul_(softcap).add_(mask)
                 part = logits.softmax(-1, dtype=torch.float32).to(v.dtype) @ seen_v
-            elif q.is_cpu and q.dtype == torch.bfloat16:
-                masked = last_key - first_key if window else last - first
-                part = _by_products(queries * scale, seen_k, seen_v, mask[:, -masked:])
+            elif by_products:
+                own_keys = k[0, :, last_key - (last - first) : last_key]
+                part = _by_products(queries[0], seen_k[0], seen_v[0], own_keys, mask, scale)[None]
             else:
                 if q.is_cuda:
                     mask = mask.clone()  # CUDA's kernels need it aligned in memory
@@ -89,17 +93,17 @@ class PackedAttention:
     def _blocks(self, block: int, window: int | None) -> Iterator[tuple[int, int, int, int]]:
         segments = zip(pairwise(self._pack.query_bounds), pairwise(self._pack.key_bounds), strict=True)
         for (start, end), (key_start, key_end) in segments:
-            for first in range(start, end, block):
-                last = min(first + block, end)
+            count = math.ceil((end - start) / block)
+            for first, last in pairwise(start + (end - start) * n // count for n in range(count + 1)):
                 earliest = key_end - (end - first) - window + 1 if window else key_start
                 yield first, last, max(key_start, earliest), key_end - (end - last)
 
     def _mask(self, like: Tensor, block: int, group: int, window: int | None) -> Tensor:
-        """The mask of the longest row's last block. Every other block's is its lower right corner."""
+        """For the longest row's last block and hidden keys after it. Every block's mask is part of it."""
         key = (like.device, like.dtype, group, window)
         if key not in self._masks:
             queries = torch.arange(-block, 0, device=like.device).repeat_interleave(group)
-            distance = queries[:, None] - torch.arange(-self._longest_row, 0, device=like.device)
+            distance = queries[:, None] - torch.arange(-self._longest_row, _KEY_STEP, device=like.device)
             hidden = (distance < 0) | (distance >= (window or self._longest_row))
             self._masks[key] = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf)
         return self._masks[key]
@@ -114,13 +118,12 @@ class PackedAttention:
         return self._indices[device]
 
 
-def _by_products(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
-    """Up to twice as fast as torch's kernel in bfloat16 on a CPU. `mask` covers the last keys."""
-    masked = mask.shape[1]
-    # The logits are rounded here, so what the keys have in common goes first. Softmax ignores it.
-    logits = q @ (k - k[:, :, -masked:].mean(2, keepdim=True)).mT
-    logits[..., -masked:].add_(mask)
-    return torch.softmax(logits, -1, out=logits) @ v
+def _by_products(q: Tensor, k: Tensor, v: Tensor, own_keys: Tensor, mask: Tensor, scale: float) -> Tensor:
+    """Faster than torch's kernel in bfloat16 on a CPU."""
+    # The logits are rounded here, so what nearby keys have in common goes first. Softmax ignores it.
+    centred = torch.sub(k, own_keys.mean(1, keepdim=True), out=k.new_empty(k.shape))
+    logits = torch.baddbmm(mask, q, centred.mT, alpha=scale)
+    return torch.bmm(torch.softmax(logits, -1, out=logits), v)
 
 
 @functools.cache

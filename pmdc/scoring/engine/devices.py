@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import platform
 from typing import Any
 
@@ -71,3 +72,12 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+
+
+def keep_few_kernels() -> None:
+    """oneDNN builds a kernel for each shape, and its caches of 1,024 would grow to over a gigabyte.
+
+    Each cache reads its size when first used. One batch needs far fewer than this.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "256")

@@ -35,6 +35,7 @@ class Engine:
         self.rejected: dict[str, str] = {}
         if model.device.type == "cpu":
             devices.keep_freed_memory()
+            devices.keep_few_kernels()
         self._passes = Passes(model, head)
         self.probe_values = self.reference(probes)
         self._by_probe = dict(zip(probes, self.probe_values, strict=True))
