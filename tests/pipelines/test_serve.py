@@ -11,6 +11,8 @@ from tests.support.serving import serving
 from tests.support.tiny_models import save_causal_lm, save_classifier
 from tests.support.tournaments import Folder, pmdc
 
+pytestmark = pytest.mark.slow
+
 DOWNSTREAM = {"contested_pairs", "verdicts", "ranking", "tournament_db", "report"}
 NIGHTLY, SENSED = "dagster/schedule_name", "dagster/sensor_name"
 NEVER = "0 0 29 2 *"
@@ -70,7 +72,6 @@ def test_nights_and_new_checkpoints_are_played_unattended(tmp_path):
         assert all(map(is_loopback, served.family.addresses()))
 
 
-@pytest.mark.slow
 def test_a_run_cancelled_in_the_ui_loses_nothing_and_a_failed_one_calls_the_webhook(tmp_path):
     with LLMServer(lambda request: Raw(200, {})) as hook:
         folder = Folder(tmp_path, nightly={"cron": NEVER}, webhook={"url": hook.url})
