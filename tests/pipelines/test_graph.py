@@ -3,9 +3,7 @@ import pytest
 from pipelines.definitions import build_definitions
 from pipelines.sensor import changed_models
 from pmdc.config.loading import load_config
-from tests.support.tournaments import Folder, recorded, write_tables
-
-DOWNSTREAM = {"contested_pairs", "verdicts", "ranking", "tournament_db", "report"}
+from tests.support.tournaments import DOWNSTREAM, Folder, recorded, write_tables
 
 
 @pytest.fixture

@@ -9,11 +9,10 @@ from tests.support.processes import is_loopback, wait_for
 from tests.support.rewards import python_model
 from tests.support.serving import serving
 from tests.support.tiny_models import save_causal_lm, save_classifier
-from tests.support.tournaments import Folder, pmdc
+from tests.support.tournaments import DOWNSTREAM, Folder, pmdc
 
 pytestmark = pytest.mark.slow
 
-DOWNSTREAM = {"contested_pairs", "verdicts", "ranking", "tournament_db", "report"}
 NIGHTLY, SENSED = "dagster/schedule_name", "dagster/sensor_name"
 NEVER = "0 0 29 2 *"
 

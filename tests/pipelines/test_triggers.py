@@ -8,9 +8,7 @@ import pytest
 from pipelines.definitions import build_definitions
 from pmdc.config.loading import load_config
 from pmdc.store.store import Store
-from tests.support.tournaments import Folder
-
-DOWNSTREAM = {"contested_pairs", "verdicts", "ranking", "tournament_db", "report"}
+from tests.support.tournaments import DOWNSTREAM, Folder
 
 
 @pytest.fixture

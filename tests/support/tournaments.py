@@ -24,6 +24,7 @@ from pmdc.tournament.publishing import publish_run
 from pmdc.tournament.result import Result
 from pmdc.tournament.tournament import Tournament
 
+DOWNSTREAM = {"contested_pairs", "verdicts", "ranking", "tournament_db", "report"}  # of any scores
 PMDC = [str(Path(sys.executable).with_name("pmdc"))]
 NOISE = {"good": 0.3, "fair": 1.0, "poor": 4.0, "late": 0.6}
 
