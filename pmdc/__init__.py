@@ -10,7 +10,8 @@ from pmdc.core.errors import InputError, ModelError, PmdcError
 if TYPE_CHECKING:
     from pmdc.api import compare, definitions, open, run
     from pmdc.config.loading import ConfigSource
-    from pmdc.results.public import Comparison, Database, RunResult
+    from pmdc.results.comparison import Comparison
+    from pmdc.results.public import Database, RunResult
     from pmdc.scoring.base import RewardModel, RewardModelSpec
 
 __all__ = [

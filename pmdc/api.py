@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pmdc.config.loading import ConfigSource, read_config
 from pmdc.core.errors import InputError, explaining_os_errors
-from pmdc.results.public import Comparison, Database, RunResult, describe_run, work_of
+from pmdc.results.comparison import Comparison
+from pmdc.results.public import Database, RunResult, describe_run, work_of
 from pmdc.results.report.published import open_published
 from pmdc.stages.alerts import alerting_on_failure, alerting_on_kill, read_config_or_alert
 from pmdc.stages.compare import check_comparison

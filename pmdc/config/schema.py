@@ -16,7 +16,7 @@ from pmdc.llm.spend import Cap
 from pmdc.oracles.gold import GoldConfig
 from pmdc.oracles.kinds import AnyOracle
 from pmdc.scoring.kinds import AnyRewardModel
-from pmdc.stats.estimation.settings import EstimateConfig
+from pmdc.stats.estimation.settings import DecisionConfig, EstimateConfig, PoolingConfig
 from pmdc.stats.ranking.settings import RankingConfig
 from pmdc.stats.selection.settings import SelectionConfig
 from pmdc.training.transfer.settings import TransferConfig
@@ -49,6 +49,9 @@ class Config(Section):
     reward_models: dict[Name, AnyRewardModel] = Field(default_factory=dict)
     selection: SelectionConfig = SelectionConfig()
     estimate: EstimateConfig = EstimateConfig()
+    incumbent: Name | None = None
+    decision: DecisionConfig = DecisionConfig()
+    pooling: PoolingConfig = PoolingConfig()
     ranking: RankingConfig = RankingConfig()
     benchmark: BenchmarkSource | None = None
     oracle: AnyOracle | None = None

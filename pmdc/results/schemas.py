@@ -5,7 +5,7 @@ import polars as pl
 from pmdc.data.frames import RANKING, ROLLOUTS
 from pmdc.data.pairs import VERDICTS
 from pmdc.stats.estimation.curves import CURVES, SIGNALS
-from pmdc.stats.estimation.tables import DIFFERENCES, DOMAINS, LEADS
+from pmdc.stats.estimation.tables import CHALLENGE_DOMAINS, CHALLENGES, DIFFERENCES, DOMAINS, LEADS
 from pmdc.stats.ranking.benchmark import RESHUFFLE
 from pmdc.stats.ranking.duels import DUELS
 
@@ -72,7 +72,15 @@ _OF_A_RUN: dict[str, dict[str, pl.DataType]] = {
         **dict.fromkeys(("verified", "on_gold"), pl.Boolean()),
         **_texts("judge"),
         **_counts("best_of", "labels_needed", "prompts_needed"),
+        **_texts("incumbent", "challenger", "reason"),
+        **_numbers("margin"),
+        **_counts("nights", "labels"),  # that are pooled
+        **_texts("drift", "restart"),  # sentences: recent nights contradict older ones; the oracle changed
     },
+    "challenges": CHALLENGES,
+    "challenge_domains": CHALLENGE_DOMAINS,
+    "pooled_differences": DIFFERENCES,
+    "pooled_domain_ranking": DOMAINS,
     "leads": LEADS,
     "best_of_n_differences": DIFFERENCES,
     "best_of_n_curves": CURVES,

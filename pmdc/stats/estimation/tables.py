@@ -14,6 +14,7 @@ from pmdc.stats.ranks import Flags, ranking_table, ranks_of
 
 METHOD, GOLD, BEST_OF_N = "accuracy", "gold_accuracy", "best_of_n"
 BASES = (BEST_OF_N, GOLD, METHOD)  # a decision rests on the first that a run has
+POOLED, POOLED_BEST_OF_N = "pooled_accuracy", "pooled_best_of_n"
 WORST_DOMAIN, DECIDED = "worst_domain", "decided_accuracy"
 
 _INTERVAL = dict.fromkeys(("value", "low", "high"), pl.Float64())
@@ -31,6 +32,22 @@ LEADS = pl.Schema(
         **dict.fromkeys(("wins", "losses", "ties", "unusable", "contested"), pl.Int64()),
         "unscored": pl.Float64(),
         **dict.fromkeys(("labels_needed", "prompts_needed"), pl.Int64()),
+    }
+)
+# Each challenger against the incumbent. Its interval holds however often it is looked at.
+CHALLENGES = pl.Schema(
+    {
+        **dict.fromkeys(("model", "incumbent", "verdict", "reason"), pl.String()),
+        **dict.fromkeys(("difference", "low", "high", "alpha"), pl.Float64()),
+        **dict.fromkeys(("wins", "losses", "ties", "unusable", "nights", "labels_needed"), pl.Int64()),
+    }
+)
+CHALLENGE_DOMAINS = pl.Schema(
+    {
+        **dict.fromkeys(("model", "incumbent", "domain", "status"), pl.String()),
+        "protected": pl.Boolean(),
+        **dict.fromkeys(("difference", "low", "high"), pl.Float64()),
+        "labels": pl.Int64(),
     }
 )
 
