@@ -15,6 +15,16 @@ Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
 
+@dataclass(frozen=True)
+class Reuse:
+    """What a model may share with those before and after it in a worker, which holds one at a time."""
+
+    code: str | None = None  # whose code it runs; only equal ones share a process, and None shares with none
+    base: str | None = None  # of weights that stay loaded after it, for the next model with this base
+    release: Callable[[], None] | None = None  # frees those, before a model with another base loads
+    prefetch: Callable[[], None] | None = None  # fetches its files, on a thread, while another model runs
+
+
 class Placement(Section):
     """A model's share of the cluster. These keys change no result, so they belong in no fingerprint."""
 
@@ -28,6 +38,9 @@ class Placement(Section):
         if gpus is not None and gpus > 1 and gpus != int(gpus):
             raise ValueError("give a fraction of one GPU, or a whole number of them")
         return gpus
+
+    def reuse(self) -> Reuse:
+        return Reuse()
 
 
 class Workers(Protocol[Model_co]):
