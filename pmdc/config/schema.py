@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from pmdc.config.cluster import RayConfig
 from pmdc.config.nightly import NightlyConfig, WebhookConfig
@@ -16,6 +16,7 @@ from pmdc.llm.spend import Cap
 from pmdc.oracles.gold import GoldConfig
 from pmdc.oracles.kinds import AnyOracle
 from pmdc.scoring.kinds import AnyRewardModel
+from pmdc.scoring.local import LocalSpec
 from pmdc.stats.estimation.settings import DecisionConfig, EstimateConfig, PoolingConfig
 from pmdc.stats.ranking.settings import RankingConfig
 from pmdc.stats.selection.settings import SelectionConfig
@@ -66,6 +67,7 @@ class Config(Section):
     _file: Path = Path("tournament.yaml")
     _skipped: tuple[str, ...] = ()
     _passed_over: tuple[str, ...] = ()
+    _patterns: dict[str, LocalSpec] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -88,6 +90,11 @@ class Config(Section):
     def passed_over(self) -> tuple[str, ...]:
         """And for each that is older, or still being written."""
         return self._passed_over
+
+    @property
+    def patterns(self) -> dict[str, LocalSpec]:
+        """The entries whose `model` is a pattern, as they were written."""
+        return self._patterns
 
     @property
     def has_draws(self) -> bool:

@@ -43,18 +43,18 @@ def announce_run(config: Config, store: Store, run_id: str) -> None:
         before = _leaders(published)
     if not set(leaders) & set(before):
         text = f"pmdc: {verdict} {', '.join(leaders)} takes the lead from {', '.join(before)}."
-        _post(config.webhook, "new_leader", run_id, text, leaders=leaders, previous=before, decision=decision)
+        post(config.webhook, "new_leader", run_id, text, leaders=leaders, previous=before, decision=decision)
 
 
 def announce_failure(webhook: WebhookConfig | None, run_id: str | None, reason: str, **more: Any) -> None:
     if webhook:
-        _post(webhook, "failure", run_id, f"pmdc: the run failed or is incomplete. {reason}", **more)
+        post(webhook, "failure", run_id, f"pmdc: the run failed or is incomplete. {reason}", **more)
 
 
 def announce_outage(webhook: WebhookConfig | None, reason: str) -> None:
     """Of what keeps runs from starting."""
     if webhook:
-        _post(webhook, "failure", None, f"pmdc: {reason}")
+        post(webhook, "failure", None, f"pmdc: {reason}")
 
 
 def _leaders(published: Published) -> list[str]:
@@ -71,9 +71,9 @@ def _run_before(published: Published) -> str | None:
     return ranked[-2]["run_id"] if len(ranked) > 1 and ranked[-1] is published.run else None
 
 
-def _post(
+def post(
     webhook: WebhookConfig,
-    event: Literal["failure", "new_leader"],
+    event: Literal["failure", "new_leader", "changes", "comparison", "promotion"],
     run_id: str | None,
     text: str,
     **more: Any,
