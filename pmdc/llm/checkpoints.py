@@ -11,7 +11,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from pmdc.core.digests import digest
+from pmdc.core.digests import digest, digest_file
 from pmdc.core.errors import ModelError
 from pmdc.core.memo import Memo
 from pmdc.llm.unconverted import conversion_needed
@@ -23,6 +23,7 @@ _MODEL_FILE = re.compile(
     r"|(.*config|tokenizer.*|vocab.*|special_tokens_map|added_tokens|chat_template|tekken)\.json"
     r"|(vocab|merges)\.txt|tokenizer\.model.*"
 )
+_NOT_FOR_TOKENIZER = re.compile(r".*\.(safetensors|bin|pt|pth|index\.json)|(adapter|generation)_config\.json")
 _HUB_TIMEOUT_SECONDS = 5
 _HUB_RETRY_SECONDS = 60
 
@@ -66,6 +67,15 @@ class Checkpoint:
             return dict(json.loads(path.read_bytes())) if path else {}
         except (ValueError, TypeError) as error:
             raise ModelError(f"{self.name} has a damaged {name}. Save or copy it again.") from error
+
+    def tokenizer_digest(self) -> str:
+        """Of all that loading its tokenizer may read, which the checkpoints of one run have in common."""
+        if self.revision is not None:
+            return digest(self.name, self.revision)
+        paths = [
+            path for path in _model_files(Path(self.name)) if not _NOT_FOR_TOKENIZER.fullmatch(path.name)
+        ]
+        return digest({path.name: digest_file(path) for path in paths})
 
     def check_unchanged(self) -> None:
         """For a worker, after loading: a trainer may have overwritten the folder since it was resolved."""

@@ -21,6 +21,7 @@ from pmdc.scoring.encoding import (
     token_id,
 )
 from pmdc.scoring.engine.rows import common_prefix
+from pmdc.scoring.shared_tokenizers import text_ids
 from pmdc.scoring.trainers import Trainer
 
 _TEMPLATE_DAY = datetime(2024, 7, 26)  # what Llama 3's templates say when they have no clock
@@ -86,7 +87,7 @@ class ChatEncoder(Encoder):
         return self._tokenise(self._turns(prompt), response)
 
     def text_ids(self, text: str) -> Ids:
-        return tuple(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+        return text_ids(self.tokenizer, text)
 
     def end_of_prompt(self) -> Ids:
         """The template's tokens between the user's text and the response."""
@@ -109,7 +110,7 @@ class ChatEncoder(Encoder):
         if self._closes_with_eos and not text.endswith(self.tokenizer.eos_token):
             text += gap + self.tokenizer.eos_token
         special = self._special_tokens and self._settings.bos == "template"
-        ids = tuple(self.tokenizer(text, add_special_tokens=special, verbose=False)["input_ids"])
+        ids = text_ids(self.tokenizer, text, special_tokens=special)
         bos = (self.tokenizer.bos_token_id,)
         if self._settings.bos != "template":
             ids = (bos if self._settings.bos == "add" else ()) + (ids[1:] if ids[:1] == bos else ids)

@@ -14,6 +14,7 @@ from pmdc.core.sections import Section, config_folder
 from pmdc.data.prompts import Message, Prompt
 from pmdc.data.tool_use import split_tools, with_tools
 from pmdc.scoring.loading import is_encoder
+from pmdc.scoring.shared_tokenizers import unshared
 
 Item = TypeVar("Item")
 Ids = tuple[int, ...]
@@ -161,8 +162,8 @@ class PairEncoder(Encoder):
     """The prompt and the response as the tokenizer's two segments. The longer one loses its end first."""
 
     def __init__(self, settings: EncodingSettings, tokenizer: Any, config: Any) -> None:
-        super().__init__(settings, tokenizer, config)
-        tokenizer.truncation_side = "right"
+        super().__init__(settings, unshared(tokenizer), config)
+        self.tokenizer.truncation_side = "right"
         self.facts = {"encoding": "pair", "max tokens": self._limit}
 
     def encode(self, prompt: Prompt, response: str) -> Encoded:

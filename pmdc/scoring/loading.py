@@ -11,6 +11,7 @@ from typing import Any
 from pmdc.core.errors import ModelError
 from pmdc.llm.checkpoints import Checkpoint
 from pmdc.scoring.architectures import INTERNLM2, native_architecture
+from pmdc.scoring.shared_tokenizers import shared_tokenizer
 
 
 @contextmanager
@@ -18,7 +19,7 @@ def loading(name: str) -> Iterator[None]:
     """Whatever goes wrong becomes a ModelError. transformers is silenced: we act on its warnings."""
     from transformers import logging as logs
 
-    from pmdc.scoring.engine.devices import is_out_of_memory
+    from pmdc.llm.hardware import is_out_of_memory
 
     verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()
@@ -59,19 +60,24 @@ def needs_trust(name: str) -> ModelError:
 
 
 def load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
+    load = partial(_load_tokenizer, checkpoint, trust)
+    with loading(f"the tokenizer of {checkpoint.name}"):
+        return load() if trust else shared_tokenizer(checkpoint, load)
+
+
+def _load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
     from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
     native = native_architecture(checkpoint.settings("config.json").get("architectures"))
     reader = PreTrainedTokenizerFast if native is INTERNLM2 else AutoTokenizer
     load = partial(reader.from_pretrained, checkpoint.name, trust_remote_code=trust and not native)
-    with loading(f"the tokenizer of {checkpoint.name}"):
-        try:
-            tokenizer = load(**checkpoint.options)
-        except Exception as error:
-            # Even for a cached commit it asks the hub for a listing, and survives only some failures of that.
-            if not type(error).__module__.startswith("http"):
-                raise
-            tokenizer = load(**checkpoint.options | {"local_files_only": True})
+    try:
+        tokenizer = load(**checkpoint.options)
+    except Exception as error:
+        # Even for a cached commit it asks the hub for a listing, and survives only some failures of that.
+        if not type(error).__module__.startswith("http"):
+            raise
+        tokenizer = load(**checkpoint.options | {"local_files_only": True})
     # With no tokenizer files, transformers can build one that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
         raise ModelError(f"{checkpoint.name} has no tokenizer files. Save them there, or set `tokenizer`.")

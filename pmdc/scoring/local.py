@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from pmdc.core.compute import Placement
+from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.core.memo import Memo
 from pmdc.core.sections import ModelName
@@ -45,6 +46,10 @@ class LocalSpec(TokenizedSpec, Placement, ABC):
             check_known_scores(model, self.expect, remedy)
             reader.encoder.facts["known scores matched"] = len(self.expect)
         return model
+
+    def shared_base(self) -> str | None:
+        base = self.pins().get("model base")
+        return digest(base.digest, self.dtype) if base else None
 
     def corrections(self, plain: str, pins: Pins, memo: Memo) -> list[Any]:
         found = super().corrections(plain, pins, memo)

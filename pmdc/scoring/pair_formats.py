@@ -8,6 +8,7 @@ from pmdc.data.prompts import Prompt, as_text, turn_text
 from pmdc.scoring.chat_encoding import ChatEncoder
 from pmdc.scoring.encoding import Encoded, Encoder, EncodingSettings, Ids, Unscorable, messages_of, token_id
 from pmdc.scoring.rivals import Contest
+from pmdc.scoring.shared_tokenizers import unshared
 
 _STAND_IN = "I do not know."  # the second response of a probe, which comes with none
 
@@ -37,8 +38,8 @@ class PairRmFormat(PairFormat):
     )
 
     def __init__(self, settings: EncodingSettings, tokenizer: Any, config: Any) -> None:
-        super().__init__(settings, tokenizer, config)
-        self._limit, tokenizer.truncation_side = settings.max_tokens or self._LIMIT, "right"
+        super().__init__(settings, unshared(tokenizer), config)
+        self._limit, self.tokenizer.truncation_side = settings.max_tokens or self._LIMIT, "right"
         self._markers = [token_id(tokenizer, marker, "format: pairrm") for marker in self._MARKERS]
         self.facts = {"encoding": "PairRM's", "max tokens": self._limit}
 

@@ -84,6 +84,7 @@ class Pairwise(RewardModel):
 
     def __init__(self, pairs: RewardModel) -> None:
         self._pairs = pairs
+        self.device = getattr(pairs, "device", None)
 
     def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:
         rows = _with_rivals(prompts, responses)

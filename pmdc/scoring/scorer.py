@@ -11,6 +11,7 @@ import numpy as np
 from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.data.prompts import Prompt
+from pmdc.llm.hardware import slow_path
 from pmdc.scoring import probes
 from pmdc.scoring.base import Preflight, RewardModel, Score
 from pmdc.scoring.encoding import Reader, Unscorable, describe, describe_positions, try_encoding
@@ -47,6 +48,7 @@ class EngineScorer(RewardModel):
             self._probes.append(row)
         with loading(models[0][0].name_or_path):
             self.engines = [Engine(model, head, self._probes, batch_tokens) for model, head in models]
+        self.device = describe_device(models[0][0])
         self._probe_scores = self._rewards([engine.probe_values for engine in self.engines])
 
     def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:
@@ -139,7 +141,8 @@ class EngineScorer(RewardModel):
             **describe(self._encoder, row.ids),
             "pooled token": describe_positions(self._encoder, row.ids, row.read),
             "dtype": describe_dtype(engine.model),
-            "device": describe_device(engine.model),
+            "device": self.device,
+            **({"slow path": slow} if (slow := slow_path(engine.model)) else {}),
             "forward pass": engine.chosen.name,
             **{f"not used: {name}": reason for name, reason in engine.rejected.items()},
             "kernels": ", ".join(f"{name} {package.version}" for name, package in installed if package),

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import transformers
 
+from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.llm.checkpoints import Checkpoint
 from pmdc.scoring.adapters import Adapter
@@ -13,6 +14,7 @@ from pmdc.scoring.engine.devices import widen_where_faster
 from pmdc.scoring.engine.heads import is_builtin
 from pmdc.scoring.loading import loading, needs_trust, stored_tensors
 from pmdc.scoring.remote_code import restore_buffers
+from pmdc.scoring.shared_bases import Loaded, kept_or_loaded
 
 
 def load_model(
@@ -36,13 +38,22 @@ def load_model(
         "dtype": automatic if dtype == "auto" else getattr(torch, dtype),
         "device_map": "auto" if spread else {"": device},
     }
-    model, report = _from_pretrained(base or checkpoint, config, auto_class, trust, options)
-    if spread and {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()):
-        raise ModelError(f"{checkpoint.name} does not fit on {gpus:g} GPUs. Raise `gpus`.")
-    if not is_builtin(model):
-        with loading(checkpoint.name):
-            restore_buffers(model)
-    widen_where_faster(model)
+    source = base or checkpoint
+
+    def load() -> Loaded:
+        model, report = _from_pretrained(source, config, auto_class, trust, options)
+        if spread and {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()):
+            raise ModelError(f"{checkpoint.name} does not fit on {gpus:g} GPUs. Raise `gpus`.")
+        if not is_builtin(model):
+            with loading(checkpoint.name):
+                restore_buffers(model)
+        widen_where_faster(model)
+        return model, report
+
+    key = digest(source.name, source.digest, config.to_json_string(), auto_class, trust, str(options))
+    model, report = kept_or_loaded(key, load, source, keep=bool(adapter) and not spread)
+    if config.num_labels != model.config.num_labels:
+        config.num_labels = model.config.num_labels  # as loading a kept base corrected the first config
     missing, unused = set(report["missing_keys"]), set(report["unexpected_keys"])
     if adapter:
         with loading(checkpoint.name):
@@ -56,8 +67,7 @@ def load_model(
 
 def _from_pretrained(
     checkpoint: Checkpoint, config: Any, auto_class: str, trust: bool, options: dict[str, Any]
-) -> tuple[Any, dict[str, Any]]:
-    """The model, and transformers' report of the keys that it did not match."""
+) -> Loaded:
     own_code = getattr(config, "auto_map", None) or {}
     if own_code and not trust and not all(hasattr(transformers, name) for name in config.architectures or []):
         raise needs_trust(checkpoint.name)  # or transformers would quietly use its own class of that type

@@ -9,8 +9,8 @@ import transformers
 
 from pmdc.core.digests import seed_from
 from pmdc.core.errors import InputError, ModelError, PmdcError
+from pmdc.llm.hardware import is_out_of_memory
 from pmdc.scoring.encoding import Encoder
-from pmdc.scoring.engine import devices
 from pmdc.training.drift import last_states, measure_drift
 from pmdc.training.examples import Example, encode_pairs, schedule
 from pmdc.training.forward import rewards
@@ -37,7 +37,7 @@ def train_here(job: Job) -> None:
     except PmdcError:
         raise
     except Exception as error:
-        if devices.is_out_of_memory(error):
+        if is_out_of_memory(error):
             raise ModelError(
                 "Training ran out of memory. Use LoRA or gradient checkpointing, "
                 "or lower the batch size or the length limit."

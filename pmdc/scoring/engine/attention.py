@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from pmdc.scoring.engine.devices import is_out_of_memory, send
+from pmdc.llm.hardware import is_out_of_memory
+from pmdc.scoring.engine.devices import send
 from pmdc.scoring.engine.rows import PackedBatch, TokenRow
 
 _CPU_BLOCK, _GPU_BLOCK = 192, 512  # most queries a call

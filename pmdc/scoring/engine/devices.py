@@ -50,10 +50,3 @@ def send(values: Any, device: torch.device, dtype: torch.dtype = torch.int64) ->
     """Copies from pinned memory, so that the host prepares the next batch while a GPU works on this one."""
     tensor = torch.as_tensor(values, dtype=dtype)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    phrases = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
-        isinstance(error, RuntimeError) and any(phrase in str(error).lower() for phrase in phrases)
-    )

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from pmdc.core.errors import ModelError
+from pmdc.llm.hardware import is_out_of_memory
 from pmdc.scoring.engine import devices
 from pmdc.scoring.engine.heads import Head, is_builtin
 from pmdc.scoring.engine.passes import Pass, Passes, attention_kernel
@@ -102,7 +103,7 @@ class Engine:
         except ModelError:
             raise
         except Exception as error:
-            if devices.is_out_of_memory(error):
+            if is_out_of_memory(error):
                 return Failure(f"out of memory on a row of {len(batch[0].ids)} tokens", out_of_memory=True)
             if isinstance(error, torch.AcceleratorError):
                 raise  # the device is unusable now, and the fault is not known to be this row's
@@ -123,7 +124,7 @@ class Engine:
         try:
             drift = np.abs(option.run(probes).cpu().numpy() - expected).max()
         except Exception as error:
-            if devices.is_out_of_memory(error):
+            if is_out_of_memory(error):
                 raise  # or a crowded device would quietly get the slowest pass for the whole run
             self.rejected[option.name] = f"{type(error).__name__}: {error}"
             return False
