@@ -13,14 +13,27 @@ from pmdc.stages.outputs import GOLD, RANKING, VERDICTS
 from pmdc.stages.ranking import rank_models, ranking_of
 from pmdc.stages.run import Run
 
-_PLOTTED = ("best_of_n", "gold_accuracy", "accuracy", "bradley_terry")  # Dagster plots each number over time
+_PLOTTED = (
+    "pooled_best_of_n",
+    "pooled_accuracy",
+    "best_of_n",
+    "gold_accuracy",
+    "accuracy",
+    "bradley_terry",
+)  # Dagster plots each number over time
 
 
 def ranking_version(factory: AssetFactory) -> object:
+    config = factory.config
     return (
-        gold_version(factory) if factory.config.gold else verdicts_version(factory),
-        factory.config.ranking.model_dump(),
-        factory.version(factory.config.benchmark),
+        gold_version(factory) if config.gold else verdicts_version(factory),
+        config.ranking.model_dump(),
+        factory.version(config.benchmark),
+        *(
+            each.model_dump(mode="json")
+            for each in (config.decision, config.pooling)
+            if each.model_fields_set
+        ),
     )
 
 

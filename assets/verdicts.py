@@ -20,6 +20,7 @@ def verdicts_version(factory: AssetFactory) -> object:
         factory.version(config.oracle),
         config.estimate.model_dump(),
         config.seed,
+        *filter(None, [config.incumbent]),
     )
 
 

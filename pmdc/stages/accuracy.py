@@ -31,13 +31,14 @@ def estimate_accuracy(
     *,
     in_rounds: bool = True,
     trained: Trained | None = None,
+    contest: tuple[int, ...] = (),
 ) -> Accuracy:
     """`duel_labels` has first, second and outcome. The caller holds `services.store.writing()`.
 
     Without `in_rounds` the whole budget is asked for at once, so that people can label it in one sitting.
     A second call, whose `ask` only looks verdicts up, gives the same result and writes nothing.
     """
-    index = PairIndex(panel, settings.best_of)
+    index = PairIndex(panel, settings.best_of, contest)
     if not settings.budget:
         return Accuracy()
     if not index.pair_counts.any():
@@ -69,9 +70,10 @@ def labels_to_buy(
     look_up: Ask,
     services: Services,
     oracle_fingerprint: str,
+    contest: tuple[int, ...] = (),
 ) -> int:
     """What `estimate_accuracy` would buy. `look_up` gives stored outcomes, and None for the rest."""
-    index = PairIndex(panel, settings.best_of)
+    index = PairIndex(panel, settings.best_of, contest)
     if not settings.budget or not index.pair_counts.any():
         return 0
     missing = 0
@@ -101,9 +103,10 @@ def stored_accuracy(
     services: Services,
     oracle_fingerprint: str,
     trained: Trained,
+    contest: tuple[int, ...],
 ) -> Accuracy:
     """From the rounds that were drawn already, and those of their labels that are stored."""
-    index = PairIndex(panel, settings.best_of)
+    index = PairIndex(panel, settings.best_of, contest)
     if not settings.budget or not index.pair_counts.any():
         return Accuracy()
     sampler, _ = _resume(index, settings.budget, duel_labels, services, oracle_fingerprint)

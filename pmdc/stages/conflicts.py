@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 
+import polars as pl
+
 from pmdc.data.prompts import Prompt
 from pmdc.judges.gates import GateSpec, JudgeGate
 from pmdc.llm.access import language_models_in, sections_in
@@ -28,16 +30,23 @@ def prompts_trained_on(run: Run) -> dict[str, set[str]]:
     return {name: trained_on(run, name) for name in run.config.reward_models}
 
 
-def trained_on(run: Run, name: str) -> set[str]:
-    """The `prompt_key` of each of the run's prompts that this model's checkpoint says it has seen."""
+def trained_on(run: Run, name: str, prompts: pl.DataFrame | None = None) -> set[str]:
+    """The `prompt_key` of each prompt, by default the run's, that this model's checkpoint has seen."""
     parts = sections_in(run.config.reward_models[name])  # gates may stand before the checkpoint
     folders = [Path(part.model) for part in parts if isinstance(part, TokenizedSpec)]
     seen = {key for folder in folders if folder.is_absolute() for key in seen_prompts(folder)}
     if not seen:
         return set()
-    rows = prompts_of(run).iter_rows(named=True)
-    keys = run.once("loose keys", lambda: {row["prompt_key"]: Prompt.from_row(row).loose_key for row in rows})
+    keys = (
+        run.once("loose keys", lambda: _loose_keys(prompts_of(run)))
+        if prompts is None
+        else _loose_keys(prompts)
+    )
     return {key for key, loose in keys.items() if loose in seen}
+
+
+def _loose_keys(prompts: pl.DataFrame) -> dict[str, str]:
+    return {row["prompt_key"]: Prompt.from_row(row).loose_key for row in prompts.iter_rows(named=True)}
 
 
 def own_judge_warnings(reward_models: Mapping[str, RewardModelSpec], oracle: OracleSpec | None) -> list[str]:

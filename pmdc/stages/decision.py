@@ -6,9 +6,10 @@ import polars as pl
 
 from pmdc.llm.access import language_models_in
 from pmdc.oracles.base import OracleSpec
-from pmdc.stats.estimation.tables import BASES, BEST_OF_N, GOLD
+from pmdc.stats.estimation.tables import BASES, BEST_OF_N, GOLD, POOLED, POOLED_BEST_OF_N
 
 _DUELS = "bradley_terry"
+_POOLED = (POOLED_BEST_OF_N, POOLED)
 
 
 def decide(
@@ -20,7 +21,7 @@ def decide(
     best_of: int | None = None,
 ) -> dict[str, Any]:
     """A row of the `decisions` table. `leads` are the leader's, by the first basis that `ranking` has."""
-    basis = next((each for each in (*BASES, _DUELS) if each in ranking["method"]), None)
+    basis = next((each for each in (*_POOLED, *BASES, _DUELS) if each in ranking["method"]), None)
     rows = ranking.filter(pl.col("method") == (basis or ""))
     model = leads["model"][0] if leads.height else rows["model"].first()
     needed = {
@@ -38,7 +39,7 @@ def decide(
         "verified": on_gold or judge is None,
         "judge": judge,
         "on_gold": on_gold,
-        "best_of": best_of if basis == BEST_OF_N else None,
+        "best_of": best_of if basis in (BEST_OF_N, POOLED_BEST_OF_N) else None,
         **needed,
     }
 

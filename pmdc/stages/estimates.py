@@ -18,6 +18,7 @@ from pmdc.stats.estimation.answers import MOST_UNUSABLE
 from pmdc.stats.estimation.curves import CURVES, SIGNALS, curves_table, signals_table
 from pmdc.stats.estimation.estimator import Estimate, Estimator
 from pmdc.stats.estimation.leads import Lead, leads_of
+from pmdc.stats.estimation.night import NIGHT, night_of
 from pmdc.stats.estimation.pair_index import Mask, PairIndex, positions_by
 from pmdc.stats.estimation.population import Population
 from pmdc.stats.estimation.sampler import Sampler
@@ -39,6 +40,7 @@ class Estimates(Output):
     best_of_n_differences: pl.DataFrame = field(default_factory=tables.DIFFERENCES.to_frame)
     best_of_n_curves: pl.DataFrame = field(default_factory=CURVES.to_frame)
     learning_signal: pl.DataFrame = field(default_factory=SIGNALS.to_frame)
+    night: pl.DataFrame = field(default_factory=NIGHT.to_frame)  # the sample, for pooling
 
     @property
     def frames(self) -> dict[str, Any]:
@@ -74,11 +76,21 @@ def can_be_ordered(index: PairIndex, population: Population) -> bool:
 
 def summarise(index: PairIndex, sampler: Sampler, method: str, trained: Trained) -> Accuracy:
     """`method` is the ranking's name. Gold's has every model's leads, and the oracle's only the leader's."""
-    panel, population, chances = index.panel, sampler.population, sampler.chances()
+    if not sampler.population.signs.any():
+        return Accuracy(incomplete=f"No model prefers any response, so there is no {method} ranking.")
+    estimator, keys = Estimator(sampler), index.panel.prompts["prompt_key"]
+    fair = ~np.column_stack(
+        [keys.is_in(list(trained.get(name, ()))).to_numpy() for name in index.panel.models]
+    )
+    accuracy = _summarise(index, sampler, estimator, method, fair)
+    night = night_of(index, sampler, estimator.prediction, fair)
+    return replace(accuracy, night=night.to_frame()) if night else accuracy
+
+
+def _summarise(index: PairIndex, sampler: Sampler, estimator: Estimator, method: str, fair: Mask) -> Accuracy:
+    panel, population, chances = index.panel, sampler.population, estimator.chance
     pairs, sampled = tables.pairs_table(sampler), np.flatnonzero(chances)
     setting = "`gold.budget`" if method == tables.GOLD else "`estimate.budget`"
-    if not population.signs.any():
-        return Accuracy(incomplete=f"No model prefers any response, so there is no {method} ranking.")
     if not chances[~population.known].any():
         if len(sampler.drawn):
             return Accuracy(pairs=pairs)
@@ -95,7 +107,6 @@ def summarise(index: PairIndex, sampler: Sampler, method: str, trained: Trained)
         reason = f"None of the {len(sampled)} verdicts prefers a response, so there is no {method} ranking."
         return Accuracy(pairs=pairs, incomplete=f"{reason} Check the oracle, or raise {setting}.")
 
-    estimator = Estimator(sampler)
     overall = estimator.estimate(weights=population.signs)
     # Volunteered labels are usable by choice, so they must not hide a gold oracle that fails on the sample.
     drawn = sampled[~population.known[sampled]]
@@ -128,9 +139,7 @@ def summarise(index: PairIndex, sampler: Sampler, method: str, trained: Trained)
         "ranking": pl.concat(rankings),
         "differences": tables.differences_table(panel.models, overall),
         "domains": tables.domains_table(panel.models, by_domain),
-        "leads": _leads(
-            index, sampler, estimator, ranking["model"][0], trained, of_all=method == tables.GOLD
-        ),
+        "leads": _leads(index, sampler, estimator, ranking["model"][0], fair, of_all=method == tables.GOLD),
     }
     return Accuracy(**frames, pairs=pairs, notes=notes)
 
@@ -174,15 +183,14 @@ def _on_decided_pairs(
 
 
 def _leads(
-    index: PairIndex, sampler: Sampler, estimator: Estimator, first: str, trained: Trained, *, of_all: bool
+    index: PairIndex, sampler: Sampler, estimator: Estimator, first: str, fair: Mask, *, of_all: bool
 ) -> pl.DataFrame:
     panel, population = index.panel, sampler.population
-    keys, scored = panel.prompts["prompt_key"], index.scored(population.first, population.second)
-    seen = np.column_stack([keys.is_in(list(trained.get(name, ()))).to_numpy() for name in panel.models])
+    scored = index.scored(population.first, population.second)
 
     @cache
     def of(model: int) -> dict[int, Lead]:
-        return leads_of(model, sampler, estimator, scored, ~seen[population.prompt])
+        return leads_of(model, sampler, estimator, scored, fair[population.prompt])
 
     # A model that ranks lower only for scores that it lacks is the leader.
     leader = panel.models.index(first)

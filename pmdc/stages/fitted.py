@@ -23,7 +23,7 @@ def keep_fit(store: Store, weights: Mapping[str, float], prompt_keys: Iterable[s
 
 
 def without_fitted(prompts: pl.DataFrame, config: Config, store: Store) -> pl.DataFrame:
-    for name, seen in _fitted_prompts(config, store).items():
+    for name, seen in fitted_prompts(config, store).items():
         prompts = prompts.join(seen, on="prompt_key", how="anti", maintain_order="left")
         if prompts.is_empty():
             raise InputError(
@@ -36,12 +36,12 @@ def without_fitted(prompts: pl.DataFrame, config: Config, store: Store) -> pl.Da
 def fitted_notes(pool: pl.DataFrame, config: Config, store: Store) -> list[str]:
     return [
         f"Left out {counted(count, 'prompt')} for every model, as their labels fitted {name}."
-        for name, seen in _fitted_prompts(config, store).items()
+        for name, seen in fitted_prompts(config, store).items()
         if (count := pool.join(seen, on="prompt_key", how="semi").height)
     ]
 
 
-def _fitted_prompts(config: Config, store: Store) -> dict[str, pl.DataFrame]:
+def fitted_prompts(config: Config, store: Store) -> dict[str, pl.DataFrame]:
     """A proposal is known by its weights too, since they may have been copied without `fitted`."""
     found = {}
     for name, spec in config.reward_models.items():

@@ -20,6 +20,7 @@ from pmdc.stages.decision import judge_named
 from pmdc.stages.estimates import Accuracy, Estimates, can_be_ordered, summarise
 from pmdc.stages.gold_audit import AUDIT, audit_judge
 from pmdc.stages.inputs import check_gold, oracle_of
+from pmdc.stages.journal import contest_of
 from pmdc.stages.outputs import GOLD
 from pmdc.stages.run import Run
 from pmdc.stages.scores import panel_of
@@ -53,7 +54,8 @@ class GoldSample:
     def __init__(self, run: Run, panel: Panel, judge_sample: pl.DataFrame) -> None:
         """`judge_sample` has first, second and chance. A dry run looks verdicts up, and writes nothing."""
         assert run.config.gold
-        self._run, self._panel, self.index = run, panel, PairIndex(panel, run.config.estimate.best_of)
+        self._run, self._panel = run, panel
+        self.index = PairIndex(panel, run.config.estimate.best_of, contest_of(run, panel))
         self.settings = run.config.gold
         self.oracle = GoldOracle(self.settings.oracle, oracle_of(run), run.services)
         self.judge = own_judge(run)

@@ -1,6 +1,6 @@
 """What each stage leaves in the store for the stages after it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 import polars as pl
@@ -14,7 +14,7 @@ from pmdc.store.store import Store
 
 POOL, SELECTION, VERDICTS, GOLD, RANKING = "prompt_pool", "contested_pairs", "verdicts", "gold", "ranking"
 
-_INCIDENTAL = {"new": 0, "also_judged": 0, "traceback": None}
+_INCIDENTAL = {"new": 0, "also_judged": 0, "also_scored": {}, "traceback": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,7 @@ class Output:
 
     new: int = 0  # rows that this run computed, bought or imported
     also_judged: int = 0  # pairs that it put to the oracle beside those
+    also_scored: dict[str, int] = field(default_factory=dict)  # by model, beside the pool's responses
     problem: str | None = None  # why the stage has nothing to give
     transient: bool = False  # the problem may pass
     traceback: str | None = None  # of the problem, a worker's included
@@ -56,7 +57,7 @@ class Outputs:
     def save(self, stage: str, output: OutputT) -> OutputT:
         self._held[stage] = output
         if self._store:
-            values = {field.name: getattr(output, field.name) for field in fields(output)}
+            values = {each.name: getattr(output, each.name) for each in fields(output)}
             tables = {name: values.pop(name) for name in list(values) if type(values[name]) is pl.DataFrame}
             about = {"values": values, "run_id": self._run_id, "inputs": self._inputs(stage)}
             self._parts[stage] = keep_output(self._store, self._night, stage, tables, about)
@@ -71,7 +72,9 @@ class Outputs:
                 raise PmdcError(self._lack())
             output = kind(**part.about["values"], **tables)
             self._held[stage] = (
-                output if part.about["run_id"] == self._run_id else replace(output, new=0, also_judged=0)
+                output
+                if part.about["run_id"] == self._run_id
+                else replace(output, new=0, also_judged=0, also_scored={})
             )
         held: OutputT = self._held[stage]
         return held

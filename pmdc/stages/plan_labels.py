@@ -20,6 +20,7 @@ from pmdc.stages.decision import decide, leaders_leads
 from pmdc.stages.estimates import Accuracy
 from pmdc.stages.gold import GoldSample, own_judge
 from pmdc.stages.inputs import oracle_of
+from pmdc.stages.journal import contest_of
 from pmdc.stages.pool import prompts_of
 from pmdc.stages.run import Run
 from pmdc.stages.verdicts import positions
@@ -77,8 +78,9 @@ def plan_labels(run: Run, panel: Panel, models: int, typical: Panel) -> LabelPla
 
     labels = duels.hstack(judging.known(pairs).select("outcome"))
     source = look_up, run.services, oracle_of(run).fingerprint(run.services.store.memo)
-    so_far = stored_accuracy(panel, config.estimate, labels, *source, prompts_trained_on(run))
-    guessed = labels_to_buy(panel, config.estimate, labels.fill_null("tie"), *source)
+    contest = contest_of(run, panel)
+    so_far = stored_accuracy(panel, config.estimate, labels, *source, prompts_trained_on(run), contest)
+    guessed = labels_to_buy(panel, config.estimate, labels.fill_null("tie"), *source, contest)
     total = judging.forecast([*pairs, *drawn])
     judged, gold, waits = Step(total.pairs, total.usage, exact=not guessed), None, 0
     if config.gold and PairIndex(panel).pair_counts.any():

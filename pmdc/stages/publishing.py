@@ -111,6 +111,10 @@ def _history(run: Run) -> dict[str, pl.DataFrame]:
         "learning_signal": basis.learning_signal,
         "decisions": pl.DataFrame([ranking.decision], HISTORY["decisions"]),
         "leads": ranking.leads,
+        "challenges": ranking.challenges,
+        "challenge_domains": ranking.challenge_domains,
+        "pooled_differences": ranking.pooled_differences,
+        "pooled_domain_ranking": ranking.pooled_domains,
         "gold_pairs": _with_texts(panel, gold.pairs),
         "gold_differences": gold.differences,
         "gold_audit": gold.audit,
@@ -158,7 +162,7 @@ def _model(run: Run, name: str, scores: Scores) -> dict[str, Any]:
         "fingerprint": scores.fingerprint,
         "problem": scores.problem,
         "settings": json.dumps(_publishable(settings, f"{run.config.file.parent}/"), ensure_ascii=False),
-        "scored": scores.new,
+        "scored": scores.new + ranking_of(run).also_scored.get(name, 0),
         **(measured if scores.rows.height else {}),
     }
 

@@ -12,6 +12,8 @@ from pmdc.stages.decision import decide, judge_named, leaders_leads
 from pmdc.stages.gold import Gold, gold_of
 from pmdc.stages.inputs import benchmark_of, oracle_of
 from pmdc.stages.outputs import RANKING, Output
+from pmdc.stages.pooling.decision import decide_on_nights
+from pmdc.stages.pooling.stage import pool_nights
 from pmdc.stages.run import Run
 from pmdc.stages.scores import model_problems, panel_of, scores_of
 from pmdc.stages.selection import selection_of
@@ -31,6 +33,10 @@ class Ranking(Output):
     duels: pl.DataFrame
     reshuffle: pl.DataFrame
     leads: pl.DataFrame  # the leader's
+    challenges: pl.DataFrame
+    challenge_domains: pl.DataFrame
+    pooled_differences: pl.DataFrame
+    pooled_domains: pl.DataFrame
     decision: dict[str, Any]
     problems: list[str]  # any of these makes the run incomplete
     notes: list[str]
@@ -48,7 +54,8 @@ def rank_models(run: Run) -> Ranking:
     moves, move_notes = reshuffle(rows, benchmark) if benchmark else (RESHUFFLE.to_frame(), [])
 
     unranked = f"There is no ranking. {_why_unranked(run)}" if rows.is_empty() else None
-    problems = [*source_problems(run), *model_problems(scores_of(run)), *verdicts.unfinished]
+    lacks = [*source_problems(run), *model_problems(scores_of(run))]
+    problems = [*lacks, *verdicts.unfinished]
     # A judge that decides nothing is a finding of gold's audit, and no fault of a run that rests on gold.
     is_useless = basis is gold and verdicts.ranking.is_empty() and not verdicts.unfinished
     problems += filter(
@@ -70,8 +77,26 @@ def rank_models(run: Run) -> Ranking:
     decision = decide(
         rows, leads, judge_named(oracle_of(run)), is_sound=is_sound, best_of=config.estimate.best_of
     )
-    tables = rows, tally(panel.models, games), moves, leads
-    output = Ranking(*tables, decision, list(dict.fromkeys(problems)), notes, problem=unranked)
+    pooling = pool_nights(run, is_judge_doubted=not breached.is_empty())
+    pooled = pooling.summary
+    decision = decide_on_nights(
+        decision, pooling, config, panel.models, is_whole=not (lacks or config.skipped)
+    )
+    output = Ranking(
+        pl.concat([rows, pooled.ranking]),
+        tally(panel.models, games),
+        moves,
+        pooled.leads if pooled.leads.height else leads,
+        pooled.challenges,
+        pooled.challenge_domains,
+        pooled.differences,
+        pooled.domains,
+        decision,
+        list(dict.fromkeys(problems)),
+        [*notes, *pooling.notes],
+        also_scored=pooling.scored,
+        problem=None if pooled.ranking.height else unranked,
+    )
     return run.outputs.save(RANKING, output)
 
 

@@ -20,6 +20,7 @@ from pmdc.stages.conflicts import prompts_trained_on
 from pmdc.stages.data_notes import data_notes
 from pmdc.stages.estimates import Accuracy, Estimates
 from pmdc.stages.inputs import check_oracle, oracle_of
+from pmdc.stages.journal import contest_of
 from pmdc.stages.outputs import VERDICTS
 from pmdc.stages.run import Run
 from pmdc.stages.scores import panel_of
@@ -67,6 +68,7 @@ def judge_pairs(run: Run) -> Verdicts:
             fingerprint,
             in_rounds=in_rounds,
             trained=prompts_trained_on(run),
+            contest=contest_of(run, panel),
         )
     if accuracy.leads.height and not run.config.gold:
         StoredLeads(PairIndex(panel, run.config.estimate.best_of), run.services, oracle).keep(accuracy.leads)

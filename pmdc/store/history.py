@@ -60,7 +60,7 @@ def keep_run(
 
 
 def is_published(store: Store, run_id: str) -> bool:
-    return _part_in(store.folder / "runs" / run_id) is not None
+    return part_in(store.folder / "runs" / run_id) is not None
 
 
 def keep_table(store: Store, table: str, part: str, frame: pl.DataFrame) -> None:
@@ -76,17 +76,17 @@ def keep_output(
 
 
 def kept_output(store: Store, night: str | None, stage: str) -> Part | None:
-    return _part_in(store.folder / "outputs" / digest(night, stage))
+    return part_in(store.folder / "outputs" / digest(night, stage))
 
 
 def kept_parts(store: Store, family: str) -> list[Part]:
     """Of "runs" or "tables", oldest first."""
     return sorted(
-        filter(None, map(_part_in, store.folder.glob(f"{family}/*/"))), key=lambda part: part.kept_at
+        filter(None, map(part_in, store.folder.glob(f"{family}/*/"))), key=lambda part: part.kept_at
     )
 
 
-def _part_in(folder: Path) -> Part | None:
+def part_in(folder: Path) -> Part | None:
     """One whose writing was cut short has no manifest."""
     manifest = read_json(folder / _MANIFEST)
     return Part(folder, **manifest) if manifest else None

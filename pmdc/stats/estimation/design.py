@@ -7,6 +7,9 @@ Neyman's allocation for the differences between models, blended with that for th
 Precision in the differences is taken freely while the accuracies stay well within uniform sampling's
 variance, and beyond that only where it comes cheap, as it does for checkpoints that seldom disagree.
 For best of n, the pairs' weights take the place of the models' preferences.
+
+With an incumbent, most labels go where the challengers disagree with it, whatever the prediction, since the
+decision weighs labels alone (contest.py).
 """
 
 import numpy as np
@@ -20,6 +23,7 @@ _BLENDS = (10.0, 3.2, 1.6, 1.1, 0.8, 0.4, 0.2, 0.1, 0.03)
 _FOR_ACCURACY = 0.1  # beside other weights, so that accuracy and smaller n are still estimated
 _FREE, _MOST = 0.85, 1.06  # the accuracies' predicted variance, as a share of uniform sampling's
 _EXCHANGE_RATE = 6  # between those, one per cent more of it must take this many off the differences' variance
+_FOR_THE_CONTEST = 0.7  # of the labels
 
 
 class Design:
@@ -43,6 +47,11 @@ class Design:
             if mass @ disagreement > 1e-9
             else np.zeros_like(disagreement)
         )
+        self._contested = np.zeros(len(mass))
+        if population.contest:
+            incumbent, *challengers = population.contest
+            apart = (signs[:, challengers] - signs[:, [incumbent]]) ** 2
+            self._contested = mass * np.sqrt(apart @ closeness[incumbent, challengers])
 
     def priorities(self, prediction: Prediction, labels: int) -> Floats:
         """What the pairs' chances should be proportional to: zero only where no model has a preference."""
@@ -57,7 +66,11 @@ class Design:
             variance = weighted * (1 / chances(priorities, labels) - 1)
             own, between = variance @ decided / (uniform or 1.0), variance @ self._disagreement
             costs.append((max(own, _MOST), between * max(own, _FREE) ** _EXCHANGE_RATE))
-        return np.asarray(options[costs.index(min(costs))])
+        best = np.asarray(options[costs.index(min(costs))])
+        if not self._contested.any():
+            return best
+        shares = [each / each.sum() for each in (self._contested, best)]
+        return np.asarray(_FOR_THE_CONTEST * shares[0] + (1 - _FOR_THE_CONTEST) * shares[1])
 
 
 def chances(priorities: Floats, labels: int) -> Floats:

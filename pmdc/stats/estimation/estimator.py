@@ -19,18 +19,19 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.estimation.design import chances
+from pmdc.stats.estimation.pair_index import Mask
 from pmdc.stats.estimation.predictor import Control
 from pmdc.stats.estimation.sampler import Sampler
 from pmdc.stats.ranks import between, ranks_of, variance_between
 
 ALPHA = 0.05
+FLOOR = 0.9  # of the expected variance; at 1, the larger of two fair estimates would be too large
 
 _ROUNDING = 1e-12
-_FLOOR = 0.9  # of the expected variance; at 1, the larger of two fair estimates would be too large
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Estimator:
         signs = (self._population.weights if weights is None else weights)[pairs]
         mass = self._population.mass[pairs]
         labelled, usable, odds = self._labelled[pairs], self._usable[pairs], self._odds_against[pairs]
-        usable_rate = (mass * odds) @ usable / (mass @ odds) if (odds * usable).any() else 1.0
+        usable_rate = usable_rate_of(mass * odds, usable)
         # Accuracy is a ratio, of the pairs agreed on to those that the oracle can judge.
         unit = 1 / (mass @ np.where(labelled, usable, usable_rate) or 1.0) / 2
         half = mass * unit
@@ -119,10 +120,10 @@ class Estimator:
         correction = (half * odds)[labelled] @ errors + controlled @ signs
         errors -= np.outer(usable[labelled] - usable_rate, 2 * (imputed + correction))
 
-        of_control = _covariance(signs, (unit * usable_rate) ** 2 * self.control.variance[pairs])
-        seen = _covariance(errors, (half**2 * odds * (1 + odds))[labelled]) + of_control
-        expected = _covariance(signs, half**2 * usable_rate * self._expected_variance[pairs]) + of_control
-        left_out = _covariance(signs, half**2 * self._left_out[pairs])
+        of_control = covariance(signs, (unit * usable_rate) ** 2 * self.control.variance[pairs])
+        seen = covariance(errors, (half**2 * odds * (1 + odds))[labelled]) + of_control
+        expected = covariance(signs, half**2 * usable_rate * self._expected_variance[pairs]) + of_control
+        left_out = covariance(signs, half**2 * self._left_out[pairs])
         # One pair that the population missed, for models that it never shows apart.
         missed = 4 * np.max(half**2 * self._left_out[pairs])
         no_evidence = 0.0 if usable.any() else np.inf
@@ -133,14 +134,14 @@ class Estimator:
         accuracy = Quantity(
             0.5 + value,
             0.5 + unbiased,
-            np.maximum(np.diag(seen), _FLOOR * np.diag(expected)) + no_evidence,
+            np.maximum(np.diag(seen), FLOOR * np.diag(expected)) + no_evidence,
             np.diag(left_out),
             *(0.5 + own_limits),
         )
         difference = Quantity(
             between(value),
             between(unbiased),
-            np.maximum(variance_between(seen), _FLOOR * variance_between(expected)) + no_evidence,
+            np.maximum(variance_between(seen), FLOOR * variance_between(expected)) + no_evidence,
             variance_between(left_out) + missed,
             *limits_between,
         )
@@ -162,20 +163,25 @@ class Estimator:
             return np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
 
         return limits(known_part, np.abs(unknown).sum(axis=1)), limits(
-            between(known_part), cdist(unknown, unknown, "cityblock")
+            between(known_part), scipy.spatial.distance.cdist(unknown, unknown, "cityblock")
         )
 
 
-def _covariance(columns: Floats, weights: Floats) -> Floats:
+def usable_rate_of(stands_for: Floats, usable: Mask) -> float:
+    """Among the unlabelled pairs, from the mass of them that each labelled one stands for."""
+    return float(stands_for @ usable / stands_for.sum()) if (stands_for * usable).any() else 1.0
+
+
+def covariance(columns: Floats, weights: Floats) -> Floats:
     return np.asarray((columns.T * weights) @ columns)
 
 
-def _shrunk(correction: Floats, covariance: Floats) -> Floats:
+def _shrunk(correction: Floats, noise: Floats) -> Floats:
     """Shrunk by the share of it that noise explains (positive-part James-Stein).
 
     What all models share and what tells them apart are shrunk separately.
     """
     shared = np.full(len(correction), correction.mean())
-    shared_noise = covariance.mean() * len(correction)
-    parts = ((shared, shared_noise), (correction - shared, np.trace(covariance) - shared_noise))
-    return np.asarray(sum(part * np.clip(1 - noise / (part @ part or 1.0), 0, 1) for part, noise in parts))
+    shared_noise = noise.mean() * len(correction)
+    parts = ((shared, shared_noise), (correction - shared, np.trace(noise) - shared_noise))
+    return np.asarray(sum(part * np.clip(1 - size / (part @ part or 1.0), 0, 1) for part, size in parts))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import beta, norm
+import scipy
 
 from pmdc.core.arrays import Floats
 from pmdc.data.panel import Panel
@@ -43,7 +43,7 @@ def proportion(shares: Floats, weights: Floats) -> Figure | None:
     value = float(weights @ shares / weights.sum())
     size = weights.sum() ** 2 / (weights @ weights)
     hits, misses = (max(size * share, 1e-9) for share in (value, 1 - value))
-    low, high = beta.ppf([ALPHA / 2, 1 - ALPHA / 2], [hits, hits + 1], [misses + 1, misses])
+    low, high = scipy.stats.beta.ppf([ALPHA / 2, 1 - ALPHA / 2], [hits, hits + 1], [misses + 1, misses])
     return Figure(value, float(low), float(high), int(np.count_nonzero(weights)))
 
 
@@ -56,7 +56,10 @@ def favouritism(panel: Panel, sampler: Sampler, votes: Floats) -> dict[str, Figu
     weights, population = _weights(sampler, votes), sampler.population
     pairs = np.flatnonzero(weights)
     sides = np.sign(style_gaps(panel, population.first[pairs], population.second[pairs]))
-    z, figures = norm.isf(ALPHA / 2 / max(int((np.abs(sides).sum(axis=0) >= _FEWEST_PAIRS).sum()), 1)), {}
+    z, figures = (
+        scipy.stats.norm.isf(ALPHA / 2 / max(int((np.abs(sides).sum(axis=0) >= _FEWEST_PAIRS).sum()), 1)),
+        {},
+    )
     for style, side in zip(STYLES, sides.T, strict=True):
         if np.count_nonzero(side) >= _FEWEST_PAIRS:
             excess, share = (
@@ -85,7 +88,7 @@ def worth(sampler: Sampler, with_judge: Estimator, without: Estimator) -> Figure
     total = helped.sum() + spread @ with_judge.control.variance
     if not total or not unhelped.any():
         return None
-    margin = norm.isf(ALPHA / 2) * np.linalg.norm(unhelped / unhelped.sum() - helped / total)
+    margin = scipy.stats.norm.isf(ALPHA / 2) * np.linalg.norm(unhelped / unhelped.sum() - helped / total)
     ratios = unhelped.sum() / total * np.exp([0, -margin, margin])
     unknown = ~population.known & (population.mass > 0)
     labels, rest = int(np.count_nonzero((chance > 0) & unknown)), 1 / np.count_nonzero(unknown)

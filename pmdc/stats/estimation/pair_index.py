@@ -37,6 +37,10 @@ def random_numbers(pair_keys: Keys, seed: int, purpose: str) -> Floats:
     return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
 
 
+def among(keys: Keys, others: Keys) -> Mask:
+    return pl.Series(keys).is_in(pl.Series(others).implode()).to_numpy()
+
+
 def positions_by(group: Ints) -> dict[int, Ints]:
     """The positions at which each value stands, in order."""
     order = np.argsort(group, kind="stable")
@@ -50,13 +54,28 @@ class PairIndex:
 
     panel: Panel
     best_of: int | None = None  # the n of the ranking that labels are aimed at; None for accuracy
+    contest: tuple[int, ...] = ()  # the incumbent, then the challengers that labels are aimed at
 
     @cached_property
     def _response_keys(self) -> Keys:
-        keys = pl.DataFrame({"key": self.panel.text_hashes})
+        keys, ordered = self.panel.text_hashes, np.sort(self.panel.text_hashes)
         # Copies of one text are told apart, so that they are not all drawn together.
-        copy = keys.select(pl.col("key").cum_count().over("key")).to_series().to_numpy()
-        return _mix(keys["key"].to_numpy() + copy.astype(np.uint64))
+        copy, repeats = np.ones(len(keys), np.uint64), among(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+        copy[repeats] = pl.DataFrame({"key": keys[repeats]}).select(pl.col("key").cum_count().over("key"))[
+            "key"
+        ]
+        return _mix(keys + copy)
+
+    @cached_property
+    def prompt_keys(self) -> Keys:
+        digits = self.panel.prompts["prompt_key"].str.pad_end(16).str.head(16).str.join().item().encode()
+        head, tail = np.frombuffer(digits, dtype="<u8").reshape(-1, 2).T
+        return np.asarray(_mix(head) + tail)
+
+    @cached_property
+    def texts_keys(self) -> Keys:
+        """For each prompt, of it and all its responses."""
+        return np.add.reduceat(self._response_keys, self.panel.offsets[:-1])
 
     @cached_property
     def widths(self) -> Ints:
@@ -130,10 +149,9 @@ class PairIndex:
             for start in range(0, len(prompts), step):
                 block = prompts[start : start + step]
                 offsets = self.panel.offsets[block, None]
-                pairs = np.stack(
-                    [(offsets + left).ravel(), (offsets + right).ravel(), block.repeat(len(left))]
-                )
-                kept.append(pairs[:, keep(*pairs)])
+                pairs = (offsets + left).ravel(), (offsets + right).ravel(), block.repeat(len(left))
+                wanted = np.flatnonzero(keep(*pairs))
+                kept.append(np.stack([each[wanted] for each in pairs]))
         first, second, prompt = np.hstack(kept)
         return first, second, prompt
 

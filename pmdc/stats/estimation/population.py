@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from pmdc.core.arrays import Floats, Ints
-from pmdc.stats.estimation.pair_index import Keys, Mask, PairIndex, random_numbers
+from pmdc.stats.estimation.pair_index import Keys, Mask, PairIndex, among, random_numbers
 
 _SMALLEST_POPULATION = 50_000
 _PAIRS_A_LABEL = 20
@@ -29,6 +28,7 @@ class Population:
     mass: Floats  # the share of the pool that a pair stands for
     signs: Floats  # (pairs, models): 1 for the first response, -1 for the second, 0 for neither
     weights: Floats  # of the ranking that labels are aimed at: for accuracy, the signs
+    contest: tuple[int, ...] = ()  # as in PairIndex
 
     def __len__(self) -> int:
         return len(self.first)
@@ -56,18 +56,13 @@ def population_of(
 
     def is_included(*pairs: Ints) -> Mask:
         key, number = describe(*pairs)
-        return (number < 1) | _among(key, listed)
+        return (number < 1) | among(key, listed)
 
     first, second, prompt = index.pairs_where(is_included)
     key, number = describe(first, second, prompt)
-    is_known = _among(key, known)
+    is_known = among(key, known)
     mass = index.pair_weights[prompt] * np.where(is_known, 1.0, (number < 1) / inclusion[prompt])
     signs = index.signs(first, second)
     weights = index.weights(first, second, index.best_of) if index.best_of else signs
-    return Population(
-        first, second, prompt, key, inclusion[prompt], number, is_known, mass / mass.sum(), signs, weights
-    )
-
-
-def _among(keys: Keys, others: Keys) -> Mask:
-    return pl.Series(keys).is_in(pl.Series(others).implode()).to_numpy()
+    pairs = first, second, prompt, key, inclusion[prompt], number, is_known
+    return Population(*pairs, mass / mass.sum(), signs, weights, index.contest)

@@ -34,6 +34,23 @@ class Round:
     covers: bool = False  # made for this pool and another roster, it gave all of this roster's pairs a chance
 
 
+def labelled_part(drawn: Round, numbers: Floats, judged: Mask, earlier: Mask, known: Mask) -> Round:
+    """The smaller sample that a half-labelled round amounts to.
+
+    Pairs are asked for in a random order, so stopping scales every chance down. Pairs that were passed
+    over on the way are taken as missing at random, which scales down the chances of the new ones again.
+    """
+    order = numbers[drawn.pairs] / drawn.chances
+    judged, is_new = judged[drawn.pairs], ~earlier[drawn.pairs]
+    queue = np.flatnonzero(is_new)[np.argsort(order[is_new])]
+    # With no earlier sample to fall back on, labels spread thinly over the whole queue are the sample.
+    end = reached(judged[queue], thinly=not (earlier & ~known).any())
+    scale = order[queue[end:]].min(initial=1.0)
+    answered = np.where(is_new, judged[queue[:end]].sum() / max(end, 1), 1.0)
+    kept = (order < scale) & judged
+    return Round(drawn.pairs[kept], (scale * answered * drawn.chances)[kept], drawn.level)
+
+
 class Sampler:
     """One oracle's sample of a population: the rounds drawn so far, and the answers to them."""
 
@@ -63,7 +80,7 @@ class Sampler:
             pending = int(np.count_nonzero(~self.judged[waiting]))
             if pending and in_rounds:
                 return pending
-            following = self._next_round(budget, self._chances(self._rounds) > 0, _ROUNDS if in_rounds else 1)
+            following = self._next_round(budget, self.planned_chances() > 0, _ROUNDS if in_rounds else 1)
             if following is None:
                 return pending
             self._rounds.append(keep(following) if keep else following)
@@ -75,15 +92,24 @@ class Sampler:
 
     def chances(self) -> Floats:
         """Each sampled pair's chance of being so, 1 for a known pair, and 0 for the rest."""
-        sampled = np.zeros(len(self.population))
+        sampled, known = np.zeros(len(self.population)), self.population.known
         for each in self._rounds:
-            part = self._labelled_part(each, (sampled > 0) | self.population.known)
+            part = labelled_part(
+                each, self.population.random_number, self.judged, (sampled > 0) | known, known
+            )
             sampled[part.pairs] = np.maximum(sampled[part.pairs], part.chances)
-        return np.where(self.population.known, 1.0, sampled)
+        return np.where(known, 1.0, sampled)
+
+    def planned_chances(self) -> Floats:
+        """Each drawn pair's chance, labelled or not."""
+        chances = np.zeros(len(self.population))
+        for each in self._rounds:
+            chances[each.pairs] = np.maximum(chances[each.pairs], each.chances)
+        return chances
 
     def prediction(self) -> Prediction:
         """Not from labels volunteered after the draw, which may have been picked for their answers."""
-        is_fair = (self._chances(self._rounds) > 0) | self.population.known
+        is_fair = (self.planned_chances() > 0) | self.population.known
         return self._predictor(np.where(is_fair, self.answers, np.nan))
 
     def with_predictor(self, predictor: Predictor) -> Self:
@@ -100,31 +126,9 @@ class Sampler:
 
     def _in_order(self, wanted: Mask) -> Ints:
         """In this order, an oracle that stops half way leaves a smaller priority sample."""
-        chances = self._chances(self._rounds)
+        chances = self.planned_chances()
         pairs = np.flatnonzero((chances > 0) & wanted)
         return pairs[np.argsort(self.population.random_number[pairs] / chances[pairs])]
-
-    def _labelled_part(self, drawn: Round, earlier: Mask) -> Round:
-        """The smaller sample that a half-labelled round amounts to.
-
-        Pairs are asked for in a random order, so stopping scales every chance down. Pairs that were passed
-        over on the way are taken as missing at random, which scales down the chances of the new ones again.
-        """
-        order = self.population.random_number[drawn.pairs] / drawn.chances
-        judged, is_new = self.judged[drawn.pairs], ~earlier[drawn.pairs]
-        queue = np.flatnonzero(is_new)[np.argsort(order[is_new])]
-        # With no earlier sample to fall back on, labels spread thinly over the whole queue are the sample.
-        end = reached(judged[queue], thinly=not (earlier & ~self.population.known).any())
-        scale = order[queue[end:]].min(initial=1.0)
-        answered = np.where(is_new, judged[queue[:end]].sum() / max(end, 1), 1.0)
-        kept = (order < scale) & judged
-        return Round(drawn.pairs[kept], (scale * answered * drawn.chances)[kept], drawn.level)
-
-    def _chances(self, rounds: list[Round]) -> Floats:
-        chances = np.zeros(len(self.population))
-        for each in rounds:
-            chances[each.pairs] = np.maximum(chances[each.pairs], each.chances)
-        return chances
 
     def _next_round(self, budget: int, drawn: Mask, rounds: int) -> Round | None:
         unknown = ~self.population.known
@@ -136,7 +140,7 @@ class Sampler:
             fresh = self._draw(budget, unknown, reused, level=reused)
             is_close = 2 * np.count_nonzero((unknown & ~drawn)[fresh.pairs]) <= reused
             if is_close and any(each.covers for each in self._rounds):
-                return Round(np.flatnonzero(drawn), self._chances(self._rounds)[drawn], reused)
+                return Round(np.flatnonzero(drawn), self.planned_chances()[drawn], reused)
             return fresh
         if max(level, bought) >= budget:
             return None

@@ -1,0 +1,1 @@
+"""Adds the nights' labels up, and decides on them."""
