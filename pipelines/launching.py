@@ -12,6 +12,7 @@ import sqlalchemy.exc
 
 from assets.factory import AssetFactory
 from assets.ops import RunState
+from pipelines.event_log import event_log_kept_open
 from pipelines.graph import build_graph
 from pipelines.home import dagster_home
 from pipelines.jobs import (
@@ -119,7 +120,10 @@ def _options(run: Run, instance: dg.DagsterInstance) -> dict[str, Any]:
 def _instance(config: Config | None, job_name: str) -> Iterator[dg.DagsterInstance]:
     home = str(dagster_home(config)) if config else None
     try:
-        with dg.DagsterInstance.local_temp(home, overrides=_OVERRIDES) as instance:
+        with (
+            dg.DagsterInstance.local_temp(home, overrides=_OVERRIDES) as instance,
+            event_log_kept_open(instance),
+        ):
             create_run = partial(instance.create_run_for_job, remote_job_origin=_origin(job_name))
             instance.create_run_for_job = create_run  # type: ignore[method-assign]
             yield instance

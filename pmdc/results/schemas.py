@@ -38,6 +38,8 @@ _OF_A_RUN: dict[str, dict[str, pl.DataType]] = {
         **_texts("status", "night"),
         **_counts("seed", "prompts", "responses", "generated", "judged", "gold"),
         **dict.fromkeys(("problems", "notes"), pl.List(pl.String)),
+        **_counts("calls"),
+        **_numbers("cost"),
     },
     "models": {
         **_texts("model", "kind", "fingerprint", "problem"),

@@ -95,13 +95,14 @@ def _history(run: Run) -> dict[str, pl.DataFrame]:
         for name, source in sources_of(run).items()
     ]
     gold, basis = gold_of(run), basis_of(run)
+    asked = pl.concat(each.pairs.select("first", "second", *PAIR_IDS) for each in (verdicts, gold))
     return {
         "runs": pl.DataFrame([_run(run)], HISTORY["runs"]),
         "models": pl.DataFrame(models, HISTORY["models"]),
         "sources": pl.DataFrame(sources, HISTORY["sources"]),
         "selections": selection.hstack(panel.pair_ids(*positions(selection))),
         "pairs": _with_texts(panel, verdicts.pairs),
-        "pair_scores": _pair_scores(panel, verdicts.pairs),
+        "pair_scores": _pair_scores(panel, asked.unique(PAIR_IDS, maintain_order=True)),
         "duels": ranking.duels,
         "ranking": ranking.rows,
         "differences": verdicts.differences,
@@ -144,6 +145,8 @@ def _run(run: Run) -> dict[str, Any]:
         "gold": gold_of(run).new,
         "problems": ranking.problems,
         "notes": list(dict.fromkeys(filter(None, [*ranking.notes, damaged_verdicts(run.services.store)]))),
+        "calls": run.services.spend.spent.calls,
+        "cost": run.services.spend.spent.cost,
     }
 
 

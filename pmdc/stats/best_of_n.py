@@ -10,7 +10,7 @@ Accuracy is 1/2 + sum of y sign / (N (N - 1)), so (c_i - c_j) (N - 1) / 2 takes 
 """
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.data.panel import Panel
@@ -37,7 +37,7 @@ class Picks:
             at = panel.offsets[:-1][widths == width, None] + np.arange(width)
             for model, scores in enumerate(panel.scores):
                 block = np.where(np.isnan(scores[at]), -np.inf, scores[at])
-                lowest, highest = (rankdata(block, method, axis=1) for method in ("min", "max"))
+                lowest, highest = (scipy.stats.rankdata(block, method, axis=1) for method in ("min", "max"))
                 self._below[model, at], self._tied[model, at] = lowest - 1, highest - lowest + 1
 
     def weights(self, first: Ints, second: Ints, n: int, models: slice = slice(None)) -> Floats:

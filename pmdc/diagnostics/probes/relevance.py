@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from pmdc.diagnostics.evidence import Case, Evidence
 from pmdc.diagnostics.intervals import Estimate
@@ -80,6 +80,6 @@ def _match(cases: list[Case]) -> list[dict[str, Case]]:
     np.fill_diagonal(costs, np.inf)
     chosen = {_OWN: np.arange(len(cases))}
     for place in _UNRELATED:
-        rows, chosen[place] = linear_sum_assignment(costs)
+        rows, chosen[place] = scipy.optimize.linear_sum_assignment(costs)
         costs[rows, chosen[place]] = np.inf
     return [{place: cases[chosen[place][index]] for place in _PLACES} for index in range(len(cases))]
