@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from assets.ops import Stage, check_op, stage_op
+from assets.ops import Prepare, Stage, check_op, stage_op
 from pmdc.config.schema import Config
 from pmdc.core.digests import digest
 from pmdc.core.sections import Section
@@ -46,6 +46,10 @@ class AssetFactory:
         spelt = ((part, re.sub(r"[^A-Za-z0-9_.-]+", "_", part)) for part in path)
         return dg.AssetKey([*self._prefix, *(b if a == b else f"{b}_{digest(a)[:6]}" for a, b in spelt)])
 
+    def step(self, key: dg.AssetKey) -> str:
+        """The key of the step that runs this asset's stage."""
+        return f"{_op_name(key)}.{_op_name(key)}_compute"
+
     def version(self, entry: Section | None) -> str | None:
         if id(entry) not in self._versions:
             self._versions[id(entry)] = version_of(entry, self._memo)
@@ -58,6 +62,7 @@ class AssetFactory:
         *,
         deps: Iterable[dg.AssetKey] = (),
         version: object,
+        prepare: Prepare | None = None,
         checks: Mapping[str, str] | None = None,
         fatal: FatalCheck | None = None,
         group: str = "tournament",  # one for most, because the UI folds several and would hide the models
@@ -75,7 +80,7 @@ class AssetFactory:
         }
         outputs = {each: spec.get_python_identifier() for each, spec in specs.items()}
         own = ["result", *(outputs[each] for each in checks or ())]
-        compute = stage_op(f"{name}_compute", key, self.resource, stage, own)
+        compute = stage_op(f"{name}_compute", key, self.resource, stage, own, prepare)
 
         @dg.graph(
             name=name,

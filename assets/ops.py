@@ -4,7 +4,7 @@ Dagster abandons all that follows a failed op, but a broken model must not keep 
 So the first op succeeds without materialising anything, and the second, which nothing follows, fails.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,7 +44,13 @@ class Outcome:
 Stage = Callable[[Run], Outcome | None]
 
 
-def stage_op(name: str, key: dg.AssetKey, resource: str, stage: Stage, outputs: list[str]) -> dg.OpDefinition:
+# Runs before a stage, and is given the keys of all the steps that this process is to execute.
+Prepare = Callable[[Run, Collection[str]], None]
+
+
+def stage_op(
+    name: str, key: dg.AssetKey, resource: str, stage: Stage, outputs: list[str], prepare: Prepare | None
+) -> dg.OpDefinition:
     """`outputs` are the asset's and its checks'. One more, `finished`, says only that the stage ran."""
 
     @dg.op(
@@ -61,6 +67,8 @@ def stage_op(name: str, key: dg.AssetKey, resource: str, stage: Stage, outputs: 
         state.errors.pop(name, None)
         outcome, is_checked = None, "finished" in context.selected_output_names
         try:
+            if prepare:
+                prepare(state.run, context.get_step_execution_context().execution_plan.step_keys_to_execute)
             outcome = stage(state.run)
         except TransientError as error:
             # After the last try, only a stage whose second op reports the fault may let the run go on.

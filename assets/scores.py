@@ -1,6 +1,7 @@
 """One asset for each reward model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 import dagster as dg
 import polars as pl
@@ -11,21 +12,32 @@ from assets.ops import Outcome, is_usable
 from pmdc.scoring.mix import members_of
 from pmdc.stages.candidates import responses_of
 from pmdc.stages.run import Run
-from pmdc.stages.scores import Scores, score_responses
+from pmdc.stages.scores import Scores, score_responses, start_scoring
 from pmdc.stages.versions import note_use
 
 _COLUMNS = pl.Schema({"prompt_id": pl.String, "response_id": pl.String, "score": pl.Float64})
 _USABLE = "The model loads, passes its preflight, and does not score everything alike."
 
 
-def scores_asset(factory: AssetFactory, name: str, made_by: Sequence[dg.AssetKey]) -> dg.AssetsDefinition:
+def scores_asset(
+    factory: AssetFactory, name: str, made_by: Mapping[str, Sequence[dg.AssetKey]]
+) -> dg.AssetsDefinition:
+    """`made_by` has the assets that make each model of the roster."""
     config, stage = factory.config, f"scores/{name}"
     entry = config.reward_models[name]
     version = str(factory.version(entry))
 
+    def start_together(run: Run, steps: Collection[str]) -> None:
+        """Steps run in turn, so the first starts every model that this process will score, if it is made."""
+        made = set(made_by[name])
+        for other, spec in config.reward_models.items():
+            if factory.step(factory.key("scores", other)) in steps and made.issuperset(made_by[other]):
+                note = partial(note_use, spec, str(factory.version(spec)), run.services.store.memo)
+                run.once(("use noted", other), note)
+                start_scoring(run, [other])
+
     def score(run: Run) -> Outcome | None:
         responses = responses_of(run)
-        note_use(entry, version, run.services.store.memo)
         scores = score_responses(run, name)
         if not is_usable(scores) or scores.rows.is_empty():
             return None
@@ -34,6 +46,7 @@ def scores_asset(factory: AssetFactory, name: str, made_by: Sequence[dg.AssetKey
         metadata = {
             **rows_and_reuse(rows.height - scores.unscored, scores.new),
             "fingerprint": scores.fingerprint,
+            **({"device": scores.device} if scores.device else {}),
             "noise": scores.noise,
             "preflight": dg.MetadataValue.json(scores.preflight),
             "preview": preview(rows.fill_nan(None)),
@@ -54,9 +67,10 @@ def scores_asset(factory: AssetFactory, name: str, made_by: Sequence[dg.AssetKey
         deps=[
             *(factory.key("candidates", source) for source in config.candidates),
             *(factory.key("scores", member) for member in members_of(entry)),
-            *made_by,
+            *made_by[name],
         ],
         version=version,
+        prepare=start_together,
         description=f"Raw scores from a reward model of kind `{entry.kind}`.",
         metadata={"model": name, **columns_of(_COLUMNS)},
         checks={

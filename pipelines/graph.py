@@ -42,7 +42,7 @@ def build_graph(factory: AssetFactory, deps: Deps | None = None, *, is_served: b
         assets += [
             pool_asset(factory),
             *(candidates_asset(factory, name) for name in config.candidates),
-            *(scores_asset(factory, name, made_by[name]) for name in config.reward_models),
+            *(scores_asset(factory, name, made_by) for name in config.reward_models),
             contested_pairs_asset(factory),
             verdicts_asset(factory),
             *([gold_asset(factory)] if config.gold else []),

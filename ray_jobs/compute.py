@@ -1,13 +1,22 @@
 """`pmdc.core.compute.Compute` on Ray."""
 
 import logging
+import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from typing import TYPE_CHECKING
 
 from pmdc.config.cluster import RayConfig
-from pmdc.core.compute import Model, Placement, Workers
+from pmdc.core.compute import Model, Placement, Result, Workers
+from pmdc.core.errors import PmdcError
 from ray_jobs.session import is_connected, session
+
+if TYPE_CHECKING:
+    from ray_jobs.scheduler import Scheduler
+
+_MOST_OPEN_MODELS = 32  # each holds its rows' keys in the driver
 
 logger = logging.getLogger(__name__)
 
@@ -49,17 +58,46 @@ class RayCompute:
 
     def __init__(self, cluster: RayConfig) -> None:
         self._cluster = cluster
+        self._threads = ThreadPoolExecutor(_MOST_OPEN_MODELS, "pmdc-model")
+        self._lock = threading.Lock()
+        self._scheduler: Scheduler | None = None
+        self._is_closed = False
 
-    @contextmanager
     def workers(
         self, label: str, load: Callable[[], Model], placement: Placement
-    ) -> Iterator[Workers[Model]]:
-        _SESSION.join(self, self._cluster.address or "local")
-        from ray_jobs.replicas import Replicas  # imports Ray
+    ) -> AbstractContextManager[Workers[Model]]:
+        return self._connected().open(label, load, placement)
 
-        replicas = Replicas(label, load, placement, self._cluster.wait_seconds, not _SESSION.is_private)
-        with closing(replicas):
-            yield replicas
+    def start(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        return self._threads.submit(work).result
 
     def close(self) -> None:
-        _SESSION.leave(self)
+        self._is_closed = True
+        try:
+            with self._lock:
+                if self._scheduler:
+                    self._scheduler.close()
+            self._threads.shutdown(cancel_futures=True)  # each first stores what its workers had finished
+        finally:
+            _SESSION.leave(self)
+
+    def _connected(self) -> "Scheduler":
+        with self._lock:
+            if self._is_closed:
+                raise PmdcError("The run was stopped.")
+            _SESSION.join(self, self._cluster.address or os.environ.get("RAY_ADDRESS") or "local")
+            if not self._scheduler:
+                from ray_jobs.scheduler import Scheduler  # imports Ray
+
+                is_shared = not _SESSION.is_private  # a private session's workers inherit the environment
+                variables = _hub_access() if is_shared else {}
+                self._scheduler = Scheduler(self._cluster.wait_seconds, is_shared, variables)
+            return self._scheduler
+
+
+def _hub_access() -> dict[str, str]:
+    """The user's token, with the hub that it is for."""
+    from huggingface_hub import get_token
+
+    variables = {"HF_TOKEN": get_token(), "HF_ENDPOINT": os.environ.get("HF_ENDPOINT")}
+    return {name: value for name, value in variables.items() if value}

@@ -14,24 +14,23 @@ Node = Mapping[str, float]
 
 @dataclass(frozen=True)
 class Request:
-    """The resources of each replica, and the number of replicas."""
+    """The resources of each replica, and how many fit."""
 
     cpus: int
     gpus: float
     fitting: int  # replicas that the cluster could hold if it were idle
-    replicas: int
 
     def __str__(self) -> str:
         return _describe({"CPU": self.cpus, "GPU": self.gpus})
 
 
-def request_for(placement: Placement, nodes: Collection[Node]) -> Request:
+def request_for(placement: Placement, nodes: Collection[Node], has_gpus: bool) -> Request:
     gpus = placement.gpus
     if gpus is None:
-        gpus = 1 if any(node.get("GPU") for node in nodes) else 0
+        gpus = int(has_gpus)
     cpus = placement.cpus or (1 if gpus else _threads(placement.replicas, nodes))
     fitting = sum(_replicas_on(node, cpus, gpus) for node in nodes)
-    return Request(cpus, gpus, fitting, placement.replicas or max(fitting, 1))
+    return Request(cpus, gpus, fitting)
 
 
 def describe_nodes(nodes: Collection[Node]) -> str:

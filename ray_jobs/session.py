@@ -53,6 +53,11 @@ def session(address: str, log_to_driver: bool = False) -> Iterator[None]:
 
 
 def _connect(stack: ExitStack, address: str, log_to_driver: bool) -> None:
+    if address.startswith(("http://", "https://")):
+        raise ModelError(
+            f"{address}, from `ray.address` or RAY_ADDRESS, is a Ray dashboard, which only takes jobs. Run "
+            "pmdc through `ray job submit`, name the head as host:6379, or set `ray: {address: local}`."
+        )
     if address not in ("local", "auto"):
         _check_reachable(address)
     stack.enter_context(driver_settings())
@@ -87,8 +92,8 @@ def _init(stack: ExitStack, address: str, **options: Any) -> None:
         lasting = isinstance(error, AuthenticationError | ValueError) or "Version mismatch" in str(error)
         raise (ModelError if lasting else TransientError)(
             f"Ray did not start at '{address}': {error}\n"
-            "Check `ray.address`, RAY_AUTH_MODE and RAY_AUTH_TOKEN, and that the cluster runs this "
-            "version of Ray and Python."
+            "Check `ray.address` or RAY_ADDRESS, RAY_AUTH_MODE and RAY_AUTH_TOKEN, and that the cluster "
+            "runs this version of Ray and Python."
         ) from error
 
 
@@ -100,5 +105,6 @@ def _check_reachable(address: str) -> None:
     except (OSError, ValueError) as error:
         raise (ModelError if isinstance(error, ValueError) else TransientError)(
             f"No Ray cluster answers at {address} ({error}). "
-            "Start the cluster, correct `ray.address`, or remove it to run on this machine."
+            "Start the cluster, correct `ray.address` or RAY_ADDRESS, or set `ray: {address: local}` "
+            "to run on this machine."
         ) from error

@@ -5,6 +5,7 @@ import pytest
 
 # Tests run side by side, where threads that wait by spinning would slow each other many times over.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("RAY_ADDRESS", None)  # tests use only the clusters that they start
 
 
 @pytest.fixture(scope="session")

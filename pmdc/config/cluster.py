@@ -8,5 +8,5 @@ from pmdc.core.sections import Section
 class RayConfig(Section):
     """Which cluster runs the models."""
 
-    address: str | None = None  # None: a private session on this machine
+    address: str | None = None  # None: $RAY_ADDRESS, or else "local", a private session on this machine
     wait_seconds: float = Field(default=60, gt=0)  # for room on the cluster

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import Field, field_validator
 
@@ -21,8 +21,7 @@ class Reuse:
 
     code: str | None = None  # whose code it runs; only equal ones share a process, and None shares with none
     base: str | None = None  # of weights that stay loaded after it, for the next model with this base
-    release: Callable[[], None] | None = None  # frees those, before a model with another base loads
-    prefetch: Callable[[], None] | None = None  # fetches its files, on a thread, while another model runs
+    checkpoints: tuple[Any, ...] = ()  # that it loads, to be fetched while another model runs
 
 
 class Placement(Section):
@@ -43,6 +42,12 @@ class Placement(Section):
         return Reuse()
 
 
+class ThisWorker:
+    """Set in a worker's process once it has loaded a model."""
+
+    device: str | None = None  # "cpu", or the GPUs that it was given
+
+
 class Workers(Protocol[Model_co]):
     """Copies of one loaded model. Tasks, shards and results must be picklable."""
 
@@ -51,7 +56,7 @@ class Workers(Protocol[Model_co]):
     def map(
         self, task: Callable[[Model_co, Shard], Result], shards: Sequence[Shard]
     ) -> Iterator[tuple[Shard, Result]]:
-        """Each shard with its result, as they finish."""
+        """Each shard with its result, as they finish. Copies may load at once, but run only when read."""
         ...
 
 
@@ -62,6 +67,10 @@ class Compute(Protocol):
         self, label: str, load: Callable[[], Model], placement: Placement
     ) -> AbstractContextManager[Workers[Model]]:
         """`load` runs once in each worker, which uses the GPUs that torch can see there."""
+        ...
+
+    def start(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """Begins `work`, which uses workers, beside other such work. What it returns waits for the result."""
         ...
 
 
@@ -88,3 +97,6 @@ class InProcess:
         self, label: str, load: Callable[[], Model], placement: Placement
     ) -> Iterator[Workers[Model]]:
         yield LocalWorker(load())
+
+    def start(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        return work

@@ -1,8 +1,9 @@
 """Notices and progress bars on standard error. Both show only while a `Terminal` handles pmdc's log."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -28,16 +29,46 @@ class Terminal(logging.Handler):
             console.print(printable(text), style=style, soft_wrap=True)
 
 
-@contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar."""
-    if not total or not any(isinstance(each, Terminal) for each in logging.getLogger("pmdc").handlers):
-        yield lambda steps: None
-        return
+class _Bars:
+    """One display for all the bars that show at once, since models run side by side."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open = 0
+        self._display = Progress()
+
+    @contextmanager
+    def add(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        with self._lock:
+            if not self._open:
+                self._display = _new_display()
+                self._display.start()
+            self._open += 1
+            display, task = self._display, self._display.add_task(label, total=total)
+        try:
+            yield lambda steps: display.advance(task, steps)
+        finally:
+            with self._lock:
+                self._open -= 1
+                if not self._open:
+                    display.stop()
+                elif console.is_terminal:
+                    display.remove_task(task)
+
+
+def _new_display() -> Progress:
     label_column = TextColumn("{task.description:<28}", markup=False)
     columns = (label_column, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(
+    return Progress(
         *columns, console=console, transient=console.is_terminal, redirect_stdout=False, refresh_per_second=2
-    ) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda steps: bar.advance(task, steps)
+    )
+
+
+_BARS = _Bars()
+
+
+def progress(label: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+    """Yields a function that advances the bar."""
+    if not total or not any(isinstance(each, Terminal) for each in logging.getLogger("pmdc").handlers):
+        return nullcontext(lambda steps: None)
+    return _BARS.add(label, total)

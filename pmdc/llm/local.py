@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from pmdc.core.compute import Placement, Workers
+from pmdc.core.compute import Placement, Reuse, Workers
 from pmdc.core.memo import Memo
 from pmdc.core.sections import ModelName
 from pmdc.llm.chat import Call, ChatSpec, Connection, Reply, size_in_bytes
@@ -31,6 +31,9 @@ class TransformersSpec(ChatSpec, Placement):
 
     def sampling(self) -> object:
         return [self.sent_temperature, self.top_p, self.dtype]
+
+    def reuse(self) -> Reuse:
+        return Reuse("pmdc")
 
     @contextmanager
     def connect(self, label: str, services: Services) -> Iterator[Connection]:

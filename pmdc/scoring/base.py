@@ -58,6 +58,7 @@ class Scored:
     truncated: int = 0
     postponed: int = 0  # rows that the next run will try again
     problem: str | None = None  # of one row that has no score
+    device: str | None = None  # on which pmdc computed them; several are joined by commas
 
     @property
     def unscorable(self) -> int:
@@ -69,6 +70,7 @@ class RewardModel(ABC):
 
     __name__ = "reward"  # under which a trainer logs its rewards
     reads_reference = False
+    device: str | None = None  # where the model itself knows it
 
     @abstractmethod
     def score_rows(self, prompts: Sequence[Prompt], responses: Sequence[str]) -> list[Score]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from pmdc.core.compute import Placement
+from pmdc.core.compute import Placement, Reuse
 from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.core.memo import Memo
@@ -50,6 +50,10 @@ class LocalSpec(TokenizedSpec, Placement, ABC):
     def shared_base(self) -> str | None:
         base = self.pins().get("model base")
         return digest(base.digest, self.dtype) if base else None
+
+    def reuse(self) -> Reuse:
+        weights = tuple(pin for role, pin in self.pins().items() if role != "tokenizer")
+        return Reuse(self.model if self.trust_remote_code else "pmdc", self.shared_base(), weights)
 
     def corrections(self, plain: str, pins: Pins, memo: Memo) -> list[Any]:
         found = super().corrections(plain, pins, memo)

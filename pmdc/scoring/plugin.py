@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, JsonValue
 
-from pmdc.core.compute import Placement
+from pmdc.core.compute import Placement, Reuse
 from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.core.memo import Memo
@@ -38,6 +38,9 @@ class PythonSpec(RewardModelSpec, Placement):
                 [memo.file_digest(file) for file in files if file.is_file() and file.suffix != ".pyc"]
             )
         return digest(self.kind, self.target.rpartition(":")[2], self.args, contents)
+
+    def reuse(self) -> Reuse:
+        return Reuse(self.target.rpartition(":")[0])
 
     def load(self) -> RewardModel:
         try:

@@ -25,6 +25,20 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Batches(Sequence[Batch]):
+    """Makes each batch when it is asked for, since many models' shards wait at once."""
+
+    parts: list[pl.DataFrame]
+    make: Callable[[pl.DataFrame], Batch]
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def __getitem__(self, number: int) -> Batch:  # type: ignore[override]
+        return self.make(self.parts[number])
+
+
+@dataclass(frozen=True)
 class Rows:
     """Responses to score, each with its key in the store."""
 
@@ -43,7 +57,7 @@ class Rows:
         missing = self.frame.join(stored, on="key", how="anti", maintain_order="left")
         return Rows(missing.unique("key", keep="first", maintain_order=True), self.prompt_at)
 
-    def batches(self, size: int) -> list[Batch]:
+    def batches(self, size: int) -> "Batches":
         """A prompt's responses stay together, to share its forward pass. The longest come first."""
         prompts = (
             self.frame.group_by("prompt", maintain_order=True)
@@ -52,7 +66,7 @@ class Rows:
             .select("prompt", shard=(pl.col("rows").cum_sum() - pl.col("rows")) // size)
         )
         rows = prompts.join(self.frame, on="prompt", maintain_order="left_right")
-        return [self._batch(shard) for shard in rows.partition_by("shard")]
+        return Batches(rows.partition_by("shard"), self._batch)
 
     def sample(self) -> Batch:
         """The responses to a few prompts from all over the pool."""

@@ -1,15 +1,17 @@
 """Scores responses with one reward model, computing only what the store lacks."""
 
 import logging
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from pmdc.core.compute import Placement, Workers
+from pmdc.core.compute import Placement, ThisWorker, Workers
 from pmdc.core.errors import ModelError
 from pmdc.core.progress import progress
 from pmdc.data.prompts import Prompt
@@ -27,10 +29,12 @@ _STORED = pl.Schema(
         "tokens": pl.Int32,
         "truncated_key": pl.String,
         "reader_version": pl.Int32,
+        "device": pl.String,
     }
 )
 _SHARDS_OF_A_SMALL_JOB = 16  # so that it too spreads over replicas, and shows progress
 _FEWEST_ROWS = 32
+_TURNS: dict[Path, threading.Lock] = {}  # so that models which share a record score no text twice
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +56,12 @@ class Contestant:
         given = self.spec.given_scores(prompts, responses, self._services.store, dry=False)
         return given or self.score_rows(self.rows(prompts, responses), recheck=True)
 
+    def start(self, prompts: pl.DataFrame, responses: pl.DataFrame) -> Callable[[], Scored]:
+        """Begins `score` beside other models. What it returns waits for the scores."""
+        _ = self._record  # opened on this thread, with the fingerprint and the revisions that go with it
+        self.spec = self.spec.model_copy()  # a later look at the config's entry may find newer ones
+        return self._services.compute.start(partial(self.score, prompts, responses))
+
     def stored(self, prompts: pl.DataFrame, responses: pl.DataFrame) -> tuple[Scored, Rows | None]:
         """What `score` would give without running a model or writing, and the rows that this leaves out."""
         if given := self.spec.given_scores(prompts, responses, self._services.store, dry=True):
@@ -62,7 +72,7 @@ class Contestant:
         new = len(missing.without(earlier))
         if self.spec.is_free:
             model, batches = self.spec.load(), missing.batches(self.spec.rows_per_shard)
-            stored = pl.concat([stored, *(_frame(batch, _score(model, batch)) for batch in batches)])
+            stored = pl.concat([stored, *(_frame(batch, *_score(model, batch)) for batch in batches)])
             missing = rows.without(stored)
         return _aligned(rows, stored, new, self._last_preflight() or Preflight()), missing
 
@@ -76,17 +86,23 @@ class Contestant:
 
     def score_rows(self, rows: Rows, *, recheck: bool) -> Scored:
         """With `recheck`, a model that has to be loaded is tried again: it may be on another device now."""
+        with _TURNS.setdefault(self._record.folder, threading.Lock()):
+            return self._score_missing(rows, recheck)
+
+    def _score_missing(self, rows: Rows, recheck: bool) -> Scored:
         (stored, earlier), preflight = self._read(rows), self._last_preflight()
         missing = rows.without(stored)
         if not len(missing) and (preflight or not len(rows)):
             return _aligned(rows, stored, 0, preflight or Preflight())
         parts, postponed = [stored], []
         with self.spec.open(self.name, self._services) as workers:
+            # Asked for first, so that the other replicas load during the preflight.
+            results = workers.map(_score, missing.batches(self._shard_size(len(missing))))
             if recheck or not preflight:
                 preflight = self._try(workers, rows, preflight)
             with progress(f"Scoring {self.name}", len(missing)) as advance:
-                for batch, scores in workers.map(_score, missing.batches(self._shard_size(len(missing)))):
-                    parts.append(_frame(batch, scores))
+                for batch, (scores, device) in results:
+                    parts.append(_frame(batch, scores, device))
                     self._record.append(parts[-1])
                     postponed += [score.problem for score in scores if score.retry]
                     advance(len(scores))
@@ -122,6 +138,8 @@ class Contestant:
             preflight = Preflight(max(preflight.noise, earlier.noise), preflight.facts)
         elif preflight.facts:
             logger.info("Preflight of %s\n%s", self.name, describe_facts(preflight.facts))
+        if slow := preflight.facts.get("slow path"):
+            logger.warning("%s: %s", self.name, slow)
         self._record.write_about(asdict(preflight))
         return preflight
 
@@ -152,13 +170,14 @@ def _preflight(workers: Workers[RewardModel], rows: Rows) -> Preflight:
     return workers.call(lambda model: model.preflight(sample.prompts, sample.responses))
 
 
-def _score(model: RewardModel, batch: Batch) -> list[Score]:
-    return model.score_rows(batch.prompts, batch.responses)
+def _score(model: RewardModel, batch: Batch) -> tuple[list[Score], str | None]:
+    """With the device that computed them."""
+    return model.score_rows(batch.prompts, batch.responses), model.device or ThisWorker.device
 
 
-def _frame(batch: Batch, scores: Sequence[Score]) -> pl.DataFrame:
+def _frame(batch: Batch, scores: Sequence[Score], device: str | None) -> pl.DataFrame:
     rows = [
-        (key, score.value, score.problem, score.tokens, score.truncated_key, score.reader_version)
+        (key, score.value, score.problem, score.tokens, score.truncated_key, score.reader_version, device)
         for key, score in zip(batch.keys, scores, strict=True)
         if not score.retry
     ]
@@ -176,4 +195,5 @@ def _aligned(
         found = found.with_columns(pl.col("score").first().over("prompt", seen))
     problems = [*postponed, *found["problem"].drop_nulls().head(1)]
     values = found["score"].to_numpy()
-    return Scored(values, new, preflight, truncated, len(postponed), next(iter(problems), None))
+    device = ", ".join(found["device"].drop_nulls().unique().sort()) or None
+    return Scored(values, new, preflight, truncated, len(postponed), next(iter(problems), None), device)

@@ -1,8 +1,11 @@
 """Tries every reward model on a few rows before anything is spent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from pmdc.core.compute import Placement
 from pmdc.core.errors import ModelError
 from pmdc.scoring.mix import members_of
 from pmdc.scoring.stage import Contestant
@@ -41,10 +44,10 @@ def check_models(run: Run) -> Checkup:
     """`run` is dry."""
     check_access(run.config, run.config)
     run_to_scores(run, [])
-    roster = run.config.reward_models
-    alone = {name: _check(run, name) for name, spec in roster.items() if not members_of(spec)}
+    roster, sizes = run.config.reward_models, (prompts_of(run).height, responses_of(run).height)
+    started = {name: _start_check(run, name) for name, spec in roster.items() if not members_of(spec)}
+    alone = {name: wait() for name, wait in started.items()}
     models = {name: alone.get(name) or _check_mix(run, name, alone) for name in roster}
-    sizes = prompts_of(run).height, responses_of(run).height
     warnings = [*data_notes(run), *run.config.passed_over, *unfair_advantages(run)]
     return Checkup(*sizes, models, warnings, [*run.config.skipped, *source_problems(run)], check_files(run))
 
@@ -62,9 +65,22 @@ def _check_mix(run: Run, name: str, checked: dict[str, ModelCheck]) -> ModelChec
     return ModelCheck(None, {"kind": spec.kind, "fingerprint": scores.fingerprint} | known)
 
 
-def _check(run: Run, name: str) -> ModelCheck:
-    spec, prompts, responses = run.config.reward_models[name], prompts_of(run), responses_of(run)
+def _start_check(run: Run, name: str) -> Callable[[], ModelCheck]:
+    """Models that run on workers are tried side by side."""
+    spec = run.config.reward_models[name]
     contestant = Contestant(name, spec, run.services)
+    check = partial(_check, run, contestant)
+    if not isinstance(spec, Placement):
+        return check
+    try:
+        _ = contestant.fingerprint  # on this thread, since it may import transformers
+    except ModelError as error:
+        return partial(ModelCheck, fault_of(name, error)["problem"])
+    return run.services.compute.start(check)
+
+
+def _check(run: Run, contestant: Contestant) -> ModelCheck:
+    name, spec, prompts, responses = contestant.name, contestant.spec, prompts_of(run), responses_of(run)
     try:
         facts: dict[str, Any] = {"kind": spec.kind, "fingerprint": contestant.fingerprint}
         if not (spec.scores_texts or spec.reads_rivals):

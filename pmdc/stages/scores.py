@@ -1,12 +1,14 @@
 """The stage that scores the responses with one reward model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from pmdc.core.compute import Placement
 from pmdc.core.errors import ModelError
 from pmdc.core.messages import counted
 from pmdc.data.panel import Panel
@@ -32,23 +34,46 @@ class Scores(Output):
     truncated: int = 0
     postponed: int = 0  # rows that the next run will score
     why_unscored: str | None = None  # of one row
+    device: str | None = None  # on which pmdc computed them
 
     @property
     def unscored(self) -> int:
         return int(self.rows["score"].is_nan().sum())
 
 
+def start_scoring(run: Run, names: Iterable[str], *, even_unpaired: bool = False) -> None:
+    """Sets those that run on workers going together, once a run. `score_responses` then waits for each."""
+    started, tried = _started(run), run.once("scoring tried", dict[str, str | None])
+    if run.dry or not (even_unpaired or has_pairs(run)):
+        return
+    for name in names:
+        spec = run.config.reward_models[name]
+        if isinstance(spec, Placement) and name not in tried:
+            contestant, tried[name] = Contestant(name, spec, run.services), None
+            with suppress(*OWN_FAULTS):  # which its own stage meets again, and reports
+                check_model(run, name)
+                if contestant.fingerprint not in tried.values():  # a twin finds the scores stored
+                    tried[name] = contestant.fingerprint
+                    started[name] = contestant, contestant.start(prompts_of(run), responses_of(run))
+
+
+def _started(run: Run) -> dict[str, tuple[Contestant, Callable[[], Scored]]]:
+    return run.once("scoring started", dict)
+
+
 def score_responses(run: Run, name: str, *, even_unpaired: bool = False) -> Scores:
     """Where no prompt has a pair it scores nothing, but for `even_unpaired`."""
     prompts, responses, output = prompts_of(run), responses_of(run), Scores()
     spec = run.config.reward_models[name]
-    contestant = Contestant(name, spec, run.services)
+    contestant, wait = _started(run).pop(name, (Contestant(name, spec, run.services), None))
     is_wanted = even_unpaired or has_pairs(run)
     try:
         check_model(run, name)
         output = Scores(fingerprint=contestant.fingerprint)
         if isinstance(spec, Mix):
             scored = _mixed(run, spec)
+        elif wait:
+            scored = wait()
         elif run.dry:
             scored, missing = contestant.stored(prompts, responses)
             output = replace(output, postponed=len(missing or ()))
@@ -62,6 +87,7 @@ def score_responses(run: Run, name: str, *, even_unpaired: bool = False) -> Scor
             scored.truncated,
             scored.postponed or output.postponed,
             scored.problem,
+            scored.device,
             new=scored.new,
         )
         if is_wanted and not (run.dry and output.postponed):
@@ -105,6 +131,7 @@ def run_to_scores(run: Run, models: Iterable[str], *, even_unpaired: bool = Fals
         gather_candidates(run, name)
     models = list(models)
     members = [each for name in models for each in members_of(run.config.reward_models[name])]
+    start_scoring(run, [*members, *models], even_unpaired=even_unpaired)
     scores = {
         name: score_responses(run, name, even_unpaired=even_unpaired)
         for name in dict.fromkeys([*members, *models])

@@ -2,12 +2,10 @@
 
 import logging
 import operator
-import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from typing import Any
 
 from pmdc.core.compute import Compute, Placement, Workers
@@ -49,12 +47,7 @@ def summary_of(job: Job) -> dict[str, Any]:
 
 def bare_workers(label: str, compute: Compute, placement: Placement) -> AbstractContextManager[Workers[None]]:
     """For tasks that each load a model of their own."""
-    return compute.workers(label, partial(_prepare, placement.gpus), placement)
-
-
-def _prepare(gpus: float | None) -> None:
-    if gpus == 0:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a worker that is given no GPU may still see the node's
+    return compute.workers(label, lambda: None, placement)
 
 
 def _train(_: None, job: Job) -> None:
