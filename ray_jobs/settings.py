@@ -75,6 +75,7 @@ def private_settings() -> Iterator[Path]:
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # gives the node a loopback address
         RAY_ENABLE_AUTO_CONNECT="0",
         RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+        RAY_USAGE_STATS_REPORT_URL="",  # a head that `ray.init` did not start reports even an opt-out
         RAY_worker_niceness="0",  # by default any other process starves the workers
         RAY_LOG_MONITOR_MANY_FILES_THRESHOLD="0",  # else it lists the logs ten times a second
     )
@@ -89,9 +90,19 @@ def private_settings() -> Iterator[Path]:
 
 @contextmanager
 def starting_nodes(folder: Path) -> Iterator[str]:
-    """A head that finds ray_bootstrap_config.yaml in its home asks no cloud. Yields the real home."""
+    """Starts no dashboard process and no autoscaler. Yields the real home.
+
+    Even with the dashboard off, its process is the one that asks the clouds and reports usage. Should a
+    later Ray start it another way, a ray_bootstrap_config.yaml in its home still keeps it from asking.
+    """
+    from ray._private.node import Node
+
     home = str(Path.home())
-    with environment(HOME=str(folder)):
+    with (
+        environment(HOME=str(folder)),
+        patch.object(Node, "start_api_server"),
+        patch.object(Node, "start_monitor"),
+    ):
         yield home
 
 

@@ -105,7 +105,8 @@ def imported_ray_first():
         sockets = [found for found in psutil.net_connections("inet") if found.pid in ours]
         addresses = {end.ip for found in sockets for end in (found.laddr, found.raddr) if end}
         assert addresses and all(map(is_loopback, addresses))
-        (head,) = (child for child in psutil.Process().children() if "/dashboard.py" in str(child.cmdline()))
+        assert not any("/dashboard.py" in str(process.cmdline()) for process in processes)
+        (head,) = (child for child in psutil.Process().children() if child.name() == "gcs_server")
         assert Path(head.environ()["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}"
         assert head.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
         address = ray.get_runtime_context().gcs_address
