@@ -23,7 +23,8 @@ def command(
 
     from pmdc.core.errors import InputError
     from pmdc.core.files import write_bytes
-    from pmdc.results.report.page import answer_of, render
+    from pmdc.results.report.answer import answer_of
+    from pmdc.results.report.page import render
     from pmdc.results.report.published import open_published
     from pmdc.store.store import Store
 

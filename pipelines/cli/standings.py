@@ -6,25 +6,31 @@ from typing import Any
 from rich.table import Table
 
 from pipelines.cli.options import new_table, out, say
-from pmdc.results.report.answer import VISIBLE
+from pmdc.core.messages import listed
+from pmdc.results.report.answer import VISIBLE, answer_of, leader_of
+from pmdc.results.report.changes import changes_of, money
 from pmdc.results.report.charts import shown
-from pmdc.results.report.page import answer_of
 from pmdc.results.report.published import Published, TableRow
+from pmdc.results.report.winners import domain_winners
 
 # method: (title, heading, format)
 _PRINTED = {
+    "pooled_best_of_n": ("Best of n, from all the pooled nights' labels", "best of n", ".1%"),
+    "pooled_accuracy": ("Accuracy, from all the pooled nights' labels", "accuracy", ".1%"),
     "best_of_n": ("Best of n: how often a model's favourite beats a random response", "best of n", ".1%"),
     "gold_accuracy": ("Gold accuracy: agreement with the trusted oracle on these prompts", "gold", ".1%"),
     "accuracy": ("Accuracy: agreement with the oracle on these prompts", "accuracy", ".1%"),
     "bradley_terry": ("Duels: Bradley-Terry on the sharpest disagreements", "rating", "+.2f"),
 }
 _WIDEST_MATRIX = 8
+_MOST_DOMAINS = 20
 
 
 def print_summary(published: Published) -> None:
     """The answer, and the ranking that it rests on."""
     _print_answer(published)
     _print_ranking(published, published.method)
+    _print_domains(published)
     _print_notes(published)
 
 
@@ -32,7 +38,8 @@ def print_run(published: Published) -> None:
     _print_answer(published)
     for method in _PRINTED:
         _print_ranking(published, method)
-    if published.method == "best_of_n":
+    _print_domains(published)
+    if published.by_best_of_n:
         _print_curves(published)
     duellists = [row["model"] for row in published.standings("bradley_terry")]
     if 0 < len(duellists) <= _WIDEST_MATRIX:
@@ -50,7 +57,7 @@ def describe_work(published: Published, spent: dict[str, Any]) -> str:
         "added {:,} scores": scored.sum(),
         "judged {:,} pairs": published.run["judged"],
         "sent {:,} pairs for gold labels": published.run["gold"],
-        "made {:,} calls" + (f", costing {spent['cost']:.4g}" if spent["cost"] else ""): spent["calls"],
+        "made {:,} calls" + (f", costing {money(spent['cost'])}" if spent["cost"] else ""): spent["calls"],
     }
     said = (text.format(count) for text, count in counts.items() if count)
     done = ", ".join(re.sub(r"( 1 \w+)s\b", r"\1", each) for each in said)
@@ -64,9 +71,24 @@ def _print_ranking(published: Published, method: str) -> None:
         if method == "best_of_n":
             others = {"accuracy": "gold_accuracy" if published.has_gold else "accuracy"}
         others |= {"judge": "accuracy"} if method == "gold_accuracy" else {}
+        if method == published.method and published.is_pooled:
+            others = {"this run": published.own_method}
         beside = {name: published.standings(each) for name, each in others.items()}
         say(f"\n{title}", "bold")
         out.print(_ranking_table(rows, heading, style, beside))
+
+
+def _print_domains(published: Published) -> None:
+    leader = leader_of(published.decided, published.standings(published.method))
+    winners = [row for row in domain_winners(published.domains, leader) if row["winner"]]
+    if winners:
+        say("\nEach domain's winner", "bold")
+    for row in winners[:_MOST_DOMAINS]:
+        rivals = f", within noise of {listed(row['within_noise_of'], 2)}" if row["within_noise_of"] else ""
+        last = f"; {leader} is last" if row["leader_is_last"] else ""
+        say(f"{row['domain']}: {row['winner']} ({row['value']:.0%}){rivals}{last}")
+    if more := winners[_MOST_DOMAINS:]:
+        say(f"`--json` has the other {len(more):,}.")
 
 
 def _print_curves(published: Published) -> None:
@@ -94,6 +116,9 @@ def _print_answer(published: Published) -> None:
         say(" ".join(answer.details))
     for caution in answer.cautions:
         say(caution, "yellow")
+    if (changes := changes_of(published)).lines:
+        say(f"\n{changes.heading}", "bold")
+        say("\n".join(f"- {line}" for line in changes.lines))
 
 
 def _print_notes(published: Published) -> None:
@@ -121,7 +146,7 @@ def _ranking_table(
         heading: [format(row["value"], style) for row in rows],
         "95% interval": [f"{row['low']:{style}} to {row['high']:{style}}" for row in rows],
         "could be": [_rank_range(row) for row in rows],
-        **{name: [format(of[row["model"]], style) for row in rows] for name, of in values.items()},
+        **{name: [shown(of.get(row["model"]), style) for row in rows] for name, of in values.items()},
         "flags": [", ".join(row["flags"]) for row in rows],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}

@@ -40,10 +40,11 @@ class NightlyConfig(Section):
 
 
 class WebhookConfig(Section):
-    """Where word of a failure or a new leader goes."""
+    """Where word of a failure or a change goes."""
 
     url: str | None = Field(default=None, pattern=r"^https?://")
     url_env: str | None = None  # for a URL that is itself a secret
+    every_run: bool = False  # even one with no news
 
     @model_validator(mode="after")
     def _has_one_url(self) -> Self:

@@ -10,8 +10,10 @@ from pmdc.core.errors import InputError
 from pmdc.core.sections import nearest
 from pmdc.data.frames import RANKING
 from pmdc.results.database import query, reading
-from pmdc.results.report.page import answer_of
+from pmdc.results.report.answer import answer_of, leader_of
+from pmdc.results.report.changes import changes_of
 from pmdc.results.report.published import Published
+from pmdc.results.report.winners import domain_winners
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,9 @@ class RunResult:
     started_at: str
     answer: str
     decision: dict[str, Any]  # verdict, model, basis and verified
+    changes: list[str]  # since the night before
     rankings: dict[str, pl.DataFrame]  # by method
+    domains: list[dict[str, Any]]  # each one's winner
     duels: list[dict[str, Any]]
     problems: list[str]
     notes: list[str]
@@ -64,17 +68,20 @@ def describe_run(published: Published) -> dict[str, Any]:
     methods = dict.fromkeys(["bradley_terry", "accuracy", *published.ranking["method"]])
     decided: dict[str, Any] = {}
     if published.decision:
-        methods |= dict.fromkeys(["gold_accuracy", "best_of_n"])
+        methods |= dict.fromkeys(["gold_accuracy", "best_of_n", "pooled_accuracy"])
         tables = ("gold_audit", "best_of_n_curves", "learning_signal")
         decided = {"decision": published.decision} | {
             name: published.of_run(name).to_dicts() for name in tables
         }
+    leader = leader_of(published.decided, published.standings(published.method))
     return {
         **{key: published.run[key] for key in ("run_id", "status", "night", "problems", "notes")},
         "started_at": f"{published.run['started_at'].isoformat()}Z",
         "answer": answer_of(published).headline,
         **decided,
+        "changes": changes_of(published).sentences,
         "rankings": {method: pl.DataFrame(published.standings(method), columns) for method in methods},
+        "domains": domain_winners(published.domains, leader),
         "duels": published.of_run("duels").to_dicts(),
         "dropped": dict(
             published.of_run("models").drop_nulls("problem").select("model", "problem").iter_rows()

@@ -1,4 +1,4 @@
-"""Tells the user's webhook of a failure or a new leader."""
+"""Tells the user's webhook of a failure, a new leader, or what else changed."""
 
 import logging
 import os
@@ -10,7 +10,8 @@ from pmdc.config.nightly import WebhookConfig
 from pmdc.config.schema import Config
 from pmdc.core.errors import InputError, PmdcError
 from pmdc.llm.http import PostError, post_json
-from pmdc.results.report.page import answer_of
+from pmdc.results.report.answer import answer_of, leader_of
+from pmdc.results.report.changes import changes_of
 from pmdc.results.report.published import Published, open_published
 from pmdc.stages.chat_services import body_for
 from pmdc.store.store import Store
@@ -33,17 +34,27 @@ def announce_run(config: Config, store: Store, run_id: str) -> None:
         return
     with open_published(store.database, run_id) as published:
         assert published.run
-        problems, verdict = published.run["problems"], answer_of(published).headline
-        decision, leaders, earlier = published.decision, _leaders(published), _run_before(published)
+        problems, answer, changes = published.run["problems"], answer_of(published), changes_of(published)
+        fields: dict[str, Any] = {"decision": published.decision, "changes": changes.sentences}
+        # An old night that is played again changes no lead, and is no news.
+        is_latest = published.run is published.runs[-1] and published.ranking.height > 0
+        earlier, leaders = published.last_ranked(), _leaders(published)
+        previous = _leaders(earlier) if earlier else leaders
+        told = changes_of(earlier).news if earlier else []
+        has_news = set(changes.news) - set(told) or (not earlier and published.decided.get("incumbent"))
+    since = [f"{changes.heading}:", *(f"- {line}" for line in changes.lines)] if changes.lines else []
+    # Chat services cut a long text, so the evidence comes last.
+    text = "\n".join(filter(None, [*answer.cautions, *since, " ".join(answer.details)]))
+    is_new_leader = is_latest and not set(leaders) & set(previous)
     if problems:
-        announce_failure(config.webhook, run_id, " ".join(problems), decision=decision)
-    if not earlier:
-        return
-    with open_published(store.database, earlier) as published:
-        before = _leaders(published)
-    if not set(leaders) & set(before):
-        text = f"pmdc: {verdict} {', '.join(leaders)} takes the lead from {', '.join(before)}."
-        post(config.webhook, "new_leader", run_id, text, leaders=leaders, previous=before, decision=decision)
+        rest = "\n".join([answer.headline, *since] if is_latest and not is_new_leader else [])
+        announce_failure(config.webhook, run_id, f"{' '.join(problems)}\n{rest}".strip(), **fields)
+    if is_new_leader:
+        said = f"pmdc: {answer.headline} {', '.join(leaders)} takes the lead from {', '.join(previous)}."
+        fields |= {"leaders": leaders, "previous": previous}
+        post(config.webhook, "new_leader", run_id, f"{said}\n{text}", **fields)
+    elif is_latest and not problems and (has_news or config.webhook.every_run):
+        post(config.webhook, "changes", run_id, f"pmdc: {answer.headline}\n{text}", **fields)
 
 
 def announce_failure(webhook: WebhookConfig | None, run_id: str | None, reason: str, **more: Any) -> None:
@@ -59,16 +70,10 @@ def announce_outage(webhook: WebhookConfig | None, reason: str) -> None:
 
 def _leaders(published: Published) -> list[str]:
     """By the ranking that the run's own answer rests on. A model that lacks scores may lead from below."""
-    firsts = [row["model"] for row in published.standings(published.method) if row["rank"] == 1]
-    chosen = published.decision and published.decision["model"]
+    rows = published.standings(published.method)
+    firsts = [row["model"] for row in rows if row["rank"] == 1]
+    chosen = leader_of(published.decided, rows)
     return [chosen] if chosen and chosen not in firsts else firsts
-
-
-def _run_before(published: Published) -> str | None:
-    """The last one with a ranking. An old night that is played again has none, as it changes no lead."""
-    ranked_ids = set(published.query("SELECT DISTINCT run_id FROM ranking").to_series())
-    ranked = [run for run in published.runs if run["run_id"] in ranked_ids]
-    return ranked[-2]["run_id"] if len(ranked) > 1 and ranked[-1] is published.run else None
 
 
 def post(

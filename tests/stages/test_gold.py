@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from pmdc.results.report.page import answer_of
+from pmdc.results.report.answer import answer_of
 from pmdc.results.report.published import open_published
 from tests.support.llm_server import LLMServer, prefers
 from tests.support.people import label, qualities

@@ -17,7 +17,7 @@ def folder(tmp_path, hook, monkeypatch):
     return Folder(tmp_path, webhook={"url_env": "HOOK"})
 
 
-def test_only_a_new_leader_or_a_failure_is_announced(folder, hook):
+def test_a_new_leader_or_a_failure_is_announced_and_a_rerun_is_not(folder, hook):
     folder.enter(good=None)
     folder.play()
     folder.play()
@@ -32,6 +32,29 @@ def test_only_a_new_leader_or_a_failure_is_announced(folder, hook):
     assert (leader["event"], leader["leaders"], leader["previous"]) == ("new_leader", ["good"], ["fair"])
     assert dropped["event"] == failed["event"] == "failure"
     assert "flat was dropped" in dropped["text"] and "prompts.jsonl" in failed["text"]
+
+
+def test_a_nights_news_is_told_once_and_a_quiet_night_only_if_asked(tmp_path, hook):
+    sections = {"nightly": {"prompts": 60}, "estimate": {"budget": 120}, "webhook": {"url": hook.url}}
+    folder = Folder(tmp_path, prompts=240, **sections)
+    folder.play("mon")
+    folder.play("tue")
+    assert not hook.requests
+    folder.enter(poor=None)
+    result = folder.run("--night", "wed")
+    folder.play("wed")
+    (told,) = (request.body for request in hook.requests)
+    assert (told["event"], told["decision"], told["changes"]) == (
+        "changes",
+        result["decision"],
+        result["changes"],
+    )
+    assert told["text"].startswith(f"pmdc: {result['answer']}\nSince the night of tue:\n")
+    assert "- poor left." in told["text"] and "on the word of your labels" in told["text"]
+
+    folder.configure(webhook={"url": hook.url, "every_run": True})
+    folder.play("thu")
+    assert "Nothing moved beyond noise." in hook.requests[-1].body["text"]
 
 
 def test_a_judges_leader_is_an_opinion_until_gold_overturns_it(tmp_path, hook):

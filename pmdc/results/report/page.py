@@ -10,13 +10,16 @@ from markupsafe import Markup
 
 from pmdc.core.files import write_bytes
 from pmdc.results.report import charts
-from pmdc.results.report.answer import Answer, Facts, answer, gold_labels
+from pmdc.results.report.answer import answer_of, gold_labels
+from pmdc.results.report.changes import changes_of, money
 from pmdc.results.report.published import Published, open_published
 
 # In the page's order. Each is a module of `sections` with TITLE and `gather(published)`, which gives the
 # variables of templates/<name>.html, or None to leave the section out.
 SECTIONS = [
+    "challenges",
     "ranking",
+    "steps",
     "best_of_n",
     "gold",
     "duels",
@@ -52,9 +55,8 @@ def render(published: Published) -> str:
     return templates.get_template("page.html").render(
         run=published.run,
         answer=answer_of(published),
-        models=published.models,
-        judged=sum(pair["outcome"] is not None for pair in published.of_run("pairs").to_dicts()),
-        gold=gold_labels(published.of_run("gold_pairs").to_dicts()),
+        changes=changes_of(published),
+        facts=_facts(published),
         sections=sections,
         style=Markup(style),
         script=Markup(script),
@@ -62,22 +64,20 @@ def render(published: Published) -> str:
     )
 
 
-def answer_of(published: Published) -> Answer:
-    if published.run is None and published.has("transfer_results"):
-        return Answer("Weak-to-strong reward models under preference shift", [], [])
-    if published.run is None:
-        return Answer("No tournament has been run yet.", ["`pmdc run` ranks the reward models."], [])
-    decisions = published.of_run("decisions").to_dicts()
-    facts = Facts(
-        published.ranking,
-        decisions[0] if decisions else None,
-        published.of_run("leads").to_dicts(),
-        published.run["problems"],
-        [rate["name"] for rate in published.of_run("audit").to_dicts() if rate["breached"]],
-        published.of_run("gold_audit").to_dicts(),
-        published.of_run("gold_pairs").to_dicts(),
-    )
-    return answer(facts)
+def _facts(published: Published) -> dict[str, str]:
+    """Those that are not zero."""
+    run, decided = published.run or {}, published.decided if published.is_pooled else {}
+    counts = {
+        "models": len(published.models),
+        "prompts": run.get("prompts"),
+        "responses": run.get("responses"),
+        "pairs judged": published.labelled("pairs").height,
+        "newly judged": run.get("judged"),
+        "gold labels": gold_labels(published.of_run("gold_pairs").to_dicts()),
+        "nights pooled": decided.get("nights"),
+    }
+    cost = {"spent": money(run["cost"])} if run.get("cost") else {}
+    return {label: f"{count:,}" for label, count in counts.items() if count} | cost
 
 
 def page_templates() -> Environment:

@@ -1,8 +1,8 @@
 """One run's view of the published database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import polars as pl
 
 from pmdc.core.errors import InputError
 from pmdc.results.database import in_order, query, reading
-from pmdc.stats.estimation.tables import BASES, GOLD
+from pmdc.results.schemas import HISTORY
+from pmdc.stats.estimation.tables import BASES, BEST_OF_N, GOLD, POOLED, POOLED_BEST_OF_N
 
 TableRow = dict[str, Any]
 
@@ -42,33 +43,86 @@ class Published:
             self._read[table] = self.query(sql, self.run["run_id"])
         return self._read[table]
 
-    @cached_property
+    def labelled(self, table: str) -> pl.DataFrame:
+        """This run's `pairs` or `gold_pairs` that have a verdict."""
+        pairs = self.of_run(table)
+        return (pairs if pairs.width else HISTORY[table].to_frame()).drop_nulls("outcome")
+
+    def of_runs(self, columns: str, table: str, runs: Sequence[TableRow]) -> list[TableRow]:
+        """With `run_id`."""
+        sql = f'SELECT run_id, {columns} FROM "{table}" WHERE run_id IN ({", ".join("?" * len(runs))})'
+        return self.query(sql, *(run["run_id"] for run in runs)).to_dicts()
+
+    def seen_by(self, run: TableRow) -> "Published":
+        other = copy(self)
+        other.run, other._read = run, {}
+        return other
+
+    @property
+    def runs_so_far(self) -> list[TableRow]:
+        """This one comes last."""
+        return self.runs[: self.run["position"]] if self.run else []
+
+    def last_ranked(self, *, of_another_night: bool = False) -> "Published | None":
+        """The last run before this one that has a ranking."""
+        for run in reversed(self.runs_so_far[:-1]):
+            if of_another_night and self.run and run["night"] == self.run["night"]:
+                continue
+            if (earlier := self.seen_by(run)).ranking.height:
+                return earlier
+        return None
+
+    @property
     def ranking(self) -> pl.DataFrame:
         return self.of_run("ranking")
 
     def standings(self, method: str) -> list[TableRow]:
         return standings(self.ranking, method)
 
-    @cached_property
+    @property
     def method(self) -> str:
         """The ranking that the answer rests on."""
+        return self.decided["basis"] if self.is_pooled else self.own_method
+
+    @property
+    def own_method(self) -> str:
+        """The same measure, from this run's labels alone."""
         return next((each for each in BASES if self.standings(each)), "bradley_terry")
 
-    @cached_property
+    @property
+    def is_pooled(self) -> bool:
+        return self.decided.get("basis") in (POOLED, POOLED_BEST_OF_N)
+
+    @property
+    def by_best_of_n(self) -> bool:
+        return self.method in (BEST_OF_N, POOLED_BEST_OF_N)
+
+    @property
     def has_gold(self) -> bool:
-        return bool(self.standings(GOLD))
+        return bool(self.decided.get("on_gold") or self.standings(GOLD))
 
-    @cached_property
+    @property
+    def decided(self) -> TableRow:
+        """Its row of `decisions`. A run of the first release has none, and others may lack later columns."""
+        rows = self.of_run("decisions")
+        return rows.row(0, named=True) if rows.height else {}
+
+    @property
     def decision(self) -> TableRow | None:
-        """None for a run of the first release, which made none."""
-        rows = self.of_run("decisions").to_dicts()
-        return {key: rows[0][key] for key in ("verdict", "model", "basis", "verified")} if rows else None
+        """As the JSON has it."""
+        row = self.decided
+        return {key: row[key] for key in ("verdict", "model", "basis", "verified")} if row else None
 
-    @cached_property
+    @property
     def models(self) -> list[str]:
         """The run's models, best first, less any that were dropped."""
         entered = [row["model"] for row in self.of_run("models").to_dicts() if row["problem"] is None]
         return list(dict.fromkeys([row["model"] for row in self.standings(self.method)] + entered))
+
+    @property
+    def domains(self) -> list[TableRow]:
+        """Each model in each domain, by the answer's ranking."""
+        return self.of_run("pooled_domain_ranking" if self.is_pooled else "domain_ranking").to_dicts()
 
     def _find(self, run_id: str | None) -> TableRow | None:
         runs = self.runs[::-1]
@@ -86,7 +140,7 @@ class Published:
 
 
 def standings(ranking: pl.DataFrame, method: str) -> list[TableRow]:
-    rows = [row for row in ranking.to_dicts() if row["method"] == method]
+    rows = ranking.filter(ranking["method"] == method).to_dicts() if ranking.height else []
     return sorted(rows, key=lambda row: (row["rank"], row["model"]))
 
 

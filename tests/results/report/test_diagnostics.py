@@ -26,6 +26,9 @@ def test_a_models_page_leads_with_its_faults_and_shows_users_text_as_text(tmp_pa
         assert seen.page.locator("#diagnostics td.flag").count() == longest.locator(".finding").count()
         assert longest.locator(".curves").count() == 2 and longest.locator(".failures").count() > 0
         assert "nothing flagged" in saved.inner_text() and "recorded" in saved.text_content()
+        assert "skipped" not in seen.page.inner_text(".grids")
+        seen.page.set_viewport_size({"width": 390, "height": 800})
+        assert seen.page.evaluate("document.documentElement.scrollWidth") == 390
         assert seen.complaints == [] and len(seen.requests) == 1
 
 

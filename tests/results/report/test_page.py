@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pmdc.results.database import publish
-from pmdc.results.report import charts
+from pmdc.results.report import charts, recent
 from pmdc.results.report.page import write_report
 from pmdc.results.report.published import open_published
 from pmdc.results.report.sections import history, pairs
@@ -120,9 +120,27 @@ def test_history_has_each_nights_last_run_up_to_this_one(nights):
             assert (history.gather(published) or {}).get("labels") == labels
 
 
-def test_a_phone_needs_no_sideways_scrolling(show, nights):
-    page = show(nights, viewport={"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+def test_one_click_leads_from_a_model_to_the_pairs_that_it_lost(show, nights):
+    page = show(nights)
+    lost = rows_of(
+        nights,
+        """SELECT prompt_id, response_a, response_b FROM pairs JOIN pair_scores
+            USING (run_id, prompt_id, response_a, response_b)
+        WHERE run_id = 'last' GROUP BY ALL
+        HAVING bool_or(model = 'blunt' AND choice != outcome) AND bool_or(choice = outcome)""",
+    )
+    link = page.locator("#ranking tr", has_text="blunt").locator(".lost a")
+    assert link.inner_text() == f"{len(lost)} pairs"
+    link.click()
+    assert 0 <= page.locator("#pairs").bounding_box()["y"] < 200
+    assert shown_pairs(page) == sorted(lost)
+
+
+def test_the_history_reads_only_the_nights_that_it_shows(nights, monkeypatch):
+    monkeypatch.setattr(recent, "MOST_POINTS", 2)
+    with open_published(nights.database, None) as published:
+        assert [run["run_id"] for run in recent._recent_runs(published)] == ["second", "again", "last"]
+        assert history.gather(published)["labels"] == ["tue", "wed"]
 
 
 def test_gold_leads_the_page_and_shows_where_the_judge_is_wrong(show, tmp_path):

@@ -12,6 +12,7 @@ LONGEST_TEXT = 1_500
 _TABLES = ("diagnoses", "findings", "finding_parts", "failure_classes")
 _TEXTS = ("prompt", "response", "picked", "preferred", "reason")
 _MOST_CURVES = 8
+_WIDEST_GRID = 3  # models, which a phone has room for
 
 
 def gather(published: Published) -> TableRow | None:
@@ -27,9 +28,16 @@ def gather(published: Published) -> TableRow | None:
         for about in sorted(diagnoses, key=lambda row: (ranks.get(row["model"], len(ranks)), row["model"]))
         if _describes_this_roster(about, published)
     ]
-    fullest_first = sorted(pages, key=lambda page: -len(page["findings"]))
-    probes = dict.fromkeys(probe for page in fullest_first for probe in page["findings"])
-    return {"pages": pages, "probes": list(probes)} if pages else None
+    # Models share a grid only with those that took the same probes, so that it has no empty cell.
+    alike: dict[tuple[str, ...], list[TableRow]] = {}
+    for number, page in enumerate(pages, 1):
+        alike.setdefault(tuple(page["findings"]), []).append(page | {"number": number})
+    grids = [
+        group[start : start + _WIDEST_GRID]
+        for probes, group in alike.items()
+        for start in range(0, len(group) if probes else 0, _WIDEST_GRID)
+    ]
+    return {"pages": pages, "grids": grids} if pages else None
 
 
 def _describes_this_roster(about: TableRow, published: Published) -> bool:

@@ -12,12 +12,12 @@ _MEASURES = {False: "Accuracy", True: "Best of n"}
 
 
 def gather(published: Published) -> TableRow | None:
-    rows = published.of_run("domain_ranking").to_dicts()
+    rows = published.domains
     if not rows:
         return None
     by_domain: dict[str, dict[str, TableRow]] = {}
     for row in rows:
-        by_domain.setdefault(row["domain"] or "(none)", {})[row["model"]] = row
+        by_domain.setdefault(row["domain"], {})[row["model"]] = row
     domains: list[TableRow] = [
         {
             "name": name,
@@ -32,5 +32,6 @@ def gather(published: Published) -> TableRow | None:
         "models": published.models,
         "domains": domains[:MOST_DOMAINS],
         "total": len(domains),
-        "measure": _MEASURES[published.method == "best_of_n"] + ", by gold," * published.has_gold,
+        "measure": _MEASURES[published.by_best_of_n] + ", by gold," * published.has_gold,
+        "is_pooled": published.is_pooled,
     }

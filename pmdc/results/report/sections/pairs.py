@@ -23,22 +23,11 @@ _CHECKED = ("reference", "answer_a", "answer_b")
 
 
 def gather(published: Published) -> TableRow | None:
-    pairs, choices = published.of_run("pairs"), published.of_run("pair_scores")
-    if pairs.is_empty() or choices.is_empty():
-        return None
-    models = published.models
-    letters = pl.concat_str(
-        pl.col("choice").filter(pl.col("model") == model).first().str.head(1).fill_null("t")
-        for model in models
-    )
-    contested = pairs.join(choices.group_by(_KEY).agg(choices=letters), on=_KEY).filter(
-        pl.col("choices").str.contains("a") & pl.col("choices").str.contains("b")
-    )
+    contested, models = _contested(published), published.models
     if contested.is_empty():
         return None
-    duels, discrepancies = _duels(published.of_run("selections"), models)
-    rows = sorted(contested.to_dicts(), key=lambda row: (-discrepancies.get(_key(row), 0), _key(row)))
-    rows = rows[:MOST_PAIRS]
+    duels = _duels(published.of_run("selections"), models)
+    rows = contested.head(MOST_PAIRS).to_dicts()
 
     # A text is stored once, however many pairs hold it.
     texts = {text: at for at, text in enumerate(dict.fromkeys(row[n] or "" for row in rows for n in _TEXTS))}
@@ -47,12 +36,12 @@ def gather(published: Published) -> TableRow | None:
     numbers = {domain: at for at, domain in enumerate(domains)}
     listed = [
         {
-            **{name: row[name] for name in (*_KEY, "choices", "outcome", "oracle")},
+            **{name: row[name] for name in (*_KEY, "choices", "outcome", "oracle", "gold")},
             **{name: texts[row[name] or ""] for name in _TEXTS},
             **_checked(row),
             "domain": numbers.get(row["domain"]),
             "duels": duels.get(_key(row), []),
-            "discrepancy": round(discrepancies.get(_key(row), 0), 2),
+            "discrepancy": round(row["discrepancy"], 2),
         }
         for row in rows
     ]
@@ -60,9 +49,47 @@ def gather(published: Published) -> TableRow | None:
         "data": {"models": models, "pairs": listed, "texts": [shortened(text, limit) for text in texts]},
         "domains": domains,
         "has_duels": bool(duels),
+        "has_gold": contested["gold"].any(),
         "total": contested.height,
         "cut": sum(len(text) > limit for text in texts),
     }
+
+
+def losses(published: Published) -> dict[str, int]:
+    """How many of the page's pairs each model got wrong: by gold, where the ranking is by gold."""
+    pairs = _contested(published).head(MOST_PAIRS)
+    if pairs.is_empty():
+        return {}
+    decided = pairs.filter(pl.col("outcome").is_in(["a", "b"]), pl.col("gold") | (not published.has_gold))
+    return {
+        model: sum(
+            choices[at] not in ("t", outcome) for choices, outcome in decided["choices", "outcome"].rows()
+        )
+        for at, model in enumerate(published.models)
+    }
+
+
+def _contested(published: Published) -> pl.DataFrame:
+    """The sharpest first, with a letter for each model's choice. A gold label overrules the oracle."""
+    choices = published.of_run("pair_scores")
+    if choices.is_empty():
+        return pl.DataFrame()
+    labels = [published.labelled("gold_pairs"), published.of_run("pairs")]
+    pairs = pl.concat(
+        [rows.with_columns(gold=rows is labels[0]) for rows in labels], how="diagonal_relaxed"
+    ).unique(_KEY, keep="first")
+    letters = pl.concat_str(
+        pl.col("choice").filter(pl.col("model") == model).first().str.head(1).fill_null("t")
+        for model in published.models
+    )
+    sharpest = published.of_run("selections").group_by(_KEY).agg(pl.col("discrepancy").max())
+    return (
+        pairs.join(choices.group_by(_KEY).agg(choices=letters), on=_KEY)
+        .filter(pl.col("choices").str.contains("a") & pl.col("choices").str.contains("b"))
+        .join(sharpest, on=_KEY, how="left")
+        .with_columns(pl.col("discrepancy").fill_null(0))
+        .sort(-pl.col("discrepancy"), *_KEY)
+    )
 
 
 def _checked(row: TableRow) -> TableRow:
@@ -76,16 +103,13 @@ def _key(row: TableRow) -> tuple[str, ...]:
     return tuple(row[name] for name in _KEY)
 
 
-def _duels(
-    selections: pl.DataFrame, models: Sequence[str]
-) -> tuple[dict[tuple[str, ...], list[list[int]]], dict[tuple[str, ...], float]]:
-    """For each pair, the duels that chose it and its largest discrepancy."""
+def _duels(selections: pl.DataFrame, models: Sequence[str]) -> dict[tuple[str, ...], list[list[int]]]:
+    """For each pair, the duels that chose it."""
     numbers = {model: at for at, model in enumerate(models)}
-    duels, discrepancies = defaultdict(list), {}
-    for row in sorted(selections.to_dicts(), key=lambda row: row["discrepancy"]):
+    duels = defaultdict(list)
+    for row in selections.to_dicts():
         duels[_key(row)].append([numbers[row["model_a"]], numbers[row["model_b"]]])
-        discrepancies[_key(row)] = row["discrepancy"]
-    return duels, discrepancies
+    return duels
 
 
 def _longest_that_fits(lengths: list[int]) -> int:

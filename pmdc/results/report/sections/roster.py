@@ -7,4 +7,5 @@ TITLE = "Entrants"
 
 def gather(published: Published) -> TableRow | None:
     models = published.of_run("models").to_dicts()
-    return {"models": models} if models else None
+    columns = [name for name in ("scored", "truncated", "unscorable") if any(row[name] for row in models)]
+    return {"models": models, "columns": columns} if models else None

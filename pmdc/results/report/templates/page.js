@@ -37,7 +37,8 @@
         new Set(sides).size === sides.length &&
         results[result] &&
         (domain === null || pair.domain === domain) &&
-        (!among || pair.duels.some((duel) => named.every((number) => duel.includes(number)))) &&
+        (among !== "gold" || pair.gold) &&
+        (among !== "duels" || pair.duels.some((duel) => named.every((number) => duel.includes(number)))) &&
         (!sought ||
           pair.prompt_id.toLowerCase().includes(sought) ||
           [pair.prompt, pair.text_a, pair.text_b, pair.reason].some((text) => holds[text]))
@@ -59,7 +60,7 @@
     const outcome = OUTCOMES[pair.outcome] ?? pair.outcome;
     const origin = pair.duels.length ? `discrepancy ${pair.discrepancy.toFixed(2)}` : "sampled for accuracy";
     const backers = (choice) => models.flatMap((_, at) => (pair.choices[at] === choice ? [" ", chip(at)] : []));
-    write(".about", [pair.prompt_id, domain, origin, outcome].filter(Boolean).join(" · "));
+    write(".about", [pair.prompt_id, domain, origin, pair.gold && "gold label", outcome].filter(Boolean).join(" · "));
     write(".prompt", texts[pair.prompt]);
     made.querySelector(".reference").hidden = pair.reference === undefined;
     write(".reference .value", pair.reference);
@@ -106,7 +107,6 @@
     const link = event.target.closest("a[data-model]");
     if (!link) return;
     form.reset();
-    form.elements.among.value = "duels";
     for (const [name, value] of Object.entries(link.dataset)) form.elements[name].value = value;
     refresh();
   });
