@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def _seldom_collecting() -> Iterator[None]:
-    """The imports make hundreds of thousands of lasting objects, which each full collection visits, at exit too."""
+    """The imports make a great many lasting objects, which each full collection visits, at exit too."""
     usual = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
