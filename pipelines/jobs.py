@@ -20,7 +20,7 @@ COMPARE, DIAGNOSE, HACKING, TRAIN = "compare", "diagnose", "hacking", "train"
 
 def compare_job(factory: AssetFactory, resources: dict[str, Any]) -> dg.JobDefinition:
     def compare(context: dg.OpExecutionContext) -> Any:
-        run = getattr(context.resources, factory.resource).run.in_memory()
+        run = getattr(context.resources, factory.resource).run
         return _shown(context, compare_models(run, **context.op_config))
 
     options = {

@@ -61,13 +61,12 @@ def compare(
     from pipelines.launching import execute
     from pipelines.services import open_run
 
-    loaded = read_config(config, Path.cwd())
-    check_comparison(loaded, list(models), budget, challengers, best_of)
+    loaded, names = check_comparison(
+        read_config(config, Path.cwd()), list(models), budget, challengers, best_of
+    )
     with explaining_os_errors(), open_run(loaded, night) as started:
         return Comparison(
-            **execute(
-                started, COMPARE, models=list(models), budget=budget, challengers=challengers, best_of=best_of
-            )
+            **execute(started, COMPARE, models=names, budget=budget, challengers=challengers, best_of=best_of)
         )
 
 

@@ -1,17 +1,13 @@
 """A worker's failure as users see it: a short message, with the whole traceback as a note."""
 
-import os
-import re
 import traceback
 from collections.abc import Collection
 
 from pmdc.core.errors import ModelError, PmdcError, TransientError
+from pmdc.core.secrets import redact
 from ray_jobs.placement import Node, Request, describe_nodes
 
 _LONGEST_CAUSE = 400
-_SECRET_NAME = re.compile("KEY|TOKEN(?!IZ)|SECRET|PASSW|CREDENTIAL|HEADERS|WEBHOOK", re.IGNORECASE)
-_SHORTEST_SECRET = 8  # shorter values are switches, such as "1" and "false"
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 
 def explain(error: Exception, what: str) -> PmdcError:
@@ -46,12 +42,3 @@ def no_room(request: Request, nodes: Collection[Node]) -> ModelError:
         f"and {'they are all busy' if request.fitting else 'none is large enough'}. Lower its `gpus` or "
         "`cpus`, or raise `ray.wait_seconds` if the cluster will make room."
     )
-
-
-def redact(text: str) -> str:
-    """Hides passwords in URLs, and the values of environment variables that are named like secrets."""
-    values = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    for value in sorted(values, key=len, reverse=True):
-        if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, "***")
-    return _URL_PASSWORD.sub("***", text)

@@ -18,24 +18,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from pmdc.core.environment import environment
+
 _LONGEST_TEMP_FOLDER = 10  # Ray's socket paths, which lie below it, must fit in 107 bytes
 
 logger = logging.getLogger(__name__)
-
-
-@contextmanager
-def environment(*kept: str, **values: str) -> Iterator[None]:
-    """Sets `values`, then restores those variables and the `kept` ones. Other threads may change the rest."""
-    before = {name: os.environ.get(name) for name in (*kept, *values)}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`pmdc compare`: decides between challengers and the incumbent."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,14 +15,22 @@ from pipelines.cli.options import (
     say,
     stdout_kept_clear,
 )
+from pmdc.core.files import write_bytes
+from pmdc.results.comparison_text import as_markdown, caveats_of, details_of, domain_lines
 
 _STATUS = {"ship": 0, "keep": 3, "undecided": 4}
 _COLOUR = {"ship": "green", "keep": "red", "undecided": "yellow"}
-_DOMAINS_NAMED = 8
 
 
 def command(
-    models: Annotated[list[str], typer.Argument(metavar="CHALLENGER... INCUMBENT", show_default=False)],
+    models: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CHALLENGER... INCUMBENT",
+            show_default=False,
+            help="Names, patterns' names or checkpoints' folders. One alone meets the config's incumbent.",
+        ),
+    ],
     budget: Annotated[
         int | None,
         typer.Option(
@@ -37,6 +46,9 @@ def command(
             min=2, metavar="N", help="Compare the models' picks among N. Default: estimate.best_of."
         ),
     ] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the result for a pull request.")
+    ] = None,
     config_file: ConfigOption = None,
     night: NightOption = None,
     as_json: JsonOption = False,
@@ -51,6 +63,8 @@ def command(
             night=night,
             best_of=best_of,
         )
+    if markdown:
+        write_bytes(markdown.expanduser(), as_markdown(vars(result)).encode())
     if as_json:
         print_json(result)
     else:
@@ -62,30 +76,6 @@ def command(
 
 
 def _print(found: dict[str, Any]) -> None:
-    whose = "" if found["verified"] else ", in the judge's unchecked opinion"
-    say(f"{found['verdict']}: {found['challenger']}{whose}", f"bold {_COLOUR[found['verdict']]}")
-    lines, domains = [found["reason"]], {each["domain"]: each for each in found["domains"]}
-    if found["trained_on"]:
-        lines.append(f"Prompts left out, as one of the two was trained on them: {found['trained_on']:,}.")
-    if labels := found["labels"]:
-        measure = f"Best of {found['best_of']}" if found["best_of"] else "Accuracy"
-        lines.append(f"{measure}: {_described(found)}.")
-        later = labels - sum(found[key] for key in ("wins", "losses", "ties", "unusable"))
-        why = f", the last {later:,} to check the domains" if later and found["verdict"] == "ship" else ""
-        lines.append(f"Labelled {labels:,} of the {found['contested']:,} pairs where they disagree{why}.")
-        lines += [f"Regressed in {name!r}: {_described(domains[name])}." for name in found["regressed"]]
-    if found["verdict"] == "ship":
-        others = {name: each for name, each in domains.items() if name not in found["regressed"]}
-        behind = [name for name, each in others.items() if each["losses"] > each["wins"]]
-        lines += [f"Behind in {name!r}, perhaps by chance: {_described(others[name])}." for name in behind]
-        if unseen := [repr(name) for name, each in others.items() if each["difference"] is None]:
-            more = f" and {len(unseen) - _DOMAINS_NAMED:,} more" if unseen[_DOMAINS_NAMED:] else ""
-            lines.append(f"No label fell in {', '.join(unseen[:_DOMAINS_NAMED])}{more}.")
-    for line in lines:
+    say(f"{found['verdict']}: {found['challenger']}{caveats_of(found)}", f"bold {_COLOUR[found['verdict']]}")
+    for line in [*details_of(found), *domain_lines(found)]:
         say(f"  {line}")
-
-
-def _described(found: dict[str, Any]) -> str:
-    points = "unknown" if found["difference"] is None else f"{100 * found['difference']:+.1f} points"
-    interval = f"{100 * found['low']:+.1f} to {100 * found['high']:+.1f}"
-    return f"{points} ({interval}); won {found['wins']}, lost {found['losses']}, tied {found['ties']}"

@@ -18,7 +18,7 @@ from pmdc.core.progress import Terminal
 COMMANDS = (
     *("init", "run", "add", "serve", "ranking", "check", "plan", "label", "compare", "replay"),
     *("report", "export", "diagnose", "train", "transfer", "gc"),
-    *("score", "mix", "hacking"),
+    *("score", "mix", "hacking", "promote"),
 )
 
 _DEBUG = "--debug"

@@ -1,7 +1,8 @@
-"""Enters a model in the config, leaving every other line as the user wrote it."""
+"""Enters a model or the incumbent in the config, leaving every other line as the user wrote it."""
 
 import io
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from pmdc.config.schema import Config
 from pmdc.core.errors import InputError
 from pmdc.core.files import replacing
 
-_ROSTER = "reward_models"
+_ROSTER, _INCUMBENT = "reward_models", "incumbent"
 _UNWRAPPED = 1 << 20
 
 
@@ -36,6 +37,34 @@ def with_model(path: Path, name: str, entry: dict[str, Any]) -> tuple[str, Confi
         document[_ROSTER] = roster
         text = _dump(document)
     return text, parse_config(text, path)
+
+
+def with_incumbent(path: Path, name: str | None) -> tuple[str, Config]:
+    """The same for `incumbent`, which None removes."""
+    text = read_config_text(path)
+    document = parse_yaml(text, path)
+    lines, newline = io.StringIO(text, newline="").readlines(), "\r\n" if "\r\n" in text else "\n"
+    row, column = document.lc.key(_INCUMBENT if _INCUMBENT in document else _ROSTER)
+    entry = " " * column + _dump({_INCUMBENT: name}).rstrip() if name else ""
+    if _INCUMBENT in document:
+        comment = (document.ca.items.get(_INCUMBENT) or [None] * 3)[2]
+        entry += f"  {lines[row][comment.column :].rstrip()}" if _is_on(comment, row) else ""
+        lines[row] = entry + newline if entry else ""
+    elif entry:
+        while row and lines[row - 1].lstrip().startswith("#"):  # the roster's own comment stays with it
+            row -= 1
+        lines.insert(row, entry + newline)
+    expected = {key: value for key, value in document.items() if key != _INCUMBENT}
+    expected |= {_INCUMBENT: name} if name else {}
+    with suppress(InputError):
+        if dict(parse_yaml("".join(lines), path)) == expected:
+            return "".join(lines), parse_config("".join(lines), path)
+    document[_INCUMBENT] = name  # its lines do not stand alone, as in a JSON file
+    return _dump(document), parse_config(_dump(document), path)
+
+
+def _is_on(comment: Any, row: int) -> bool:
+    return bool(comment and comment.value.startswith("#") and comment.start_mark.line == row)
 
 
 def save_config(path: Path, text: str) -> None:

@@ -48,10 +48,10 @@ def _validated(document: Any, path: Path) -> Config:
     folder = path.absolute().parent
     limits = take_limits(value, path)
     config: Config = validate(Config, value, origin=str(path), folder=folder, located=document)
-    roster = expand_patterns(config.reward_models, limits, path)
+    roster = expand_patterns(config.reward_models, limits, config.incumbent, path)
     config = config.model_copy(update={"reward_models": roster.models})
     config._skipped, config._passed_over = tuple(roster.skipped), tuple(roster.passed_over)
-    config._file = folder / path.name
+    config._file, config._patterns = folder / path.name, roster.patterns
     return config
 
 

@@ -1,13 +1,16 @@
-"""The `nightly` and `webhook` sections of the config."""
+"""The `nightly`, `webhook` and `mlflow` sections of the config."""
 
 from datetime import datetime
 from typing import Self
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from pmdc.core.sections import Section
+from pmdc.core.sections import Section, config_folder
+
+_SQLITE = "sqlite:///"
 
 
 class NightlyConfig(Section):
@@ -51,3 +54,19 @@ class WebhookConfig(Section):
         if (self.url is None) == (self.url_env is None):
             raise ValueError("give either `url`, or `url_env`, the environment variable that holds it")
         return self
+
+
+class MlflowConfig(Section):
+    """Where each run's figures are logged."""
+
+    tracking_uri: str | None = None  # None: $MLFLOW_TRACKING_URI
+    experiment: str = Field(default="pmdc", min_length=1)
+
+    @field_validator("tracking_uri")
+    @classmethod
+    def _is_plain(cls, uri: str | None, info: ValidationInfo) -> str | None:
+        if uri and urlsplit(uri).password:
+            raise ValueError("it holds a password. Leave it out, and set MLFLOW_TRACKING_URI instead")
+        if uri and uri.startswith(_SQLITE):
+            return f"{_SQLITE}{config_folder(info) / uri.removeprefix(_SQLITE)}"
+        return uri

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pmdc.core.errors import InputError
+from pmdc.core.sections import nearest
 from pmdc.llm.checkpoints import is_complete
 from pmdc.llm.unconverted import conversion_needed
 from pmdc.scoring.base import RewardModelSpec
@@ -40,25 +41,58 @@ class Roster:
     """The models that enter, and a sentence for each checkpoint that a pattern matched but left out."""
 
     models: dict[str, RewardModelSpec] = field(default_factory=dict)
-    skipped: list[str] = field(
-        default_factory=list
-    )  # newer than any that entered, and it will not mend itself
+    skipped: list[str] = field(default_factory=list)  # it is needed, and will not mend itself
     passed_over: list[str] = field(default_factory=list)
+    patterns: dict[str, LocalSpec] = field(default_factory=dict)
 
 
-def expand_patterns(entries: Mapping[str, RewardModelSpec], limits: Mapping[str, int], path: Path) -> Roster:
+def expand_patterns(
+    entries: Mapping[str, RewardModelSpec], limits: Mapping[str, int], incumbent: str | None, path: Path
+) -> Roster:
+    """The incumbent stays, however many later checkpoints its pattern has."""
     roster = Roster()
     for name, spec in entries.items():
         if not isinstance(spec, LocalSpec) or (matches := _matches(Path(spec.model))) is None:
             roster.models[name] = spec
             continue
-        for suffix, folder in _newest_ready(name, spec, matches, limits.get(name), roster):
+        roster.patterns[name] = spec
+        ready = _newest_ready(name, spec, matches, limits.get(name), roster)
+        held = [(end, at) for end, at in matches if f"{name}-{end}" == incumbent and is_complete(at)]
+        for suffix, folder in [*(each for each in held if each not in ready), *ready]:
             member = f"{name}-{suffix}"
             if member in entries or member in roster.models:
                 raise InputError(f"{path}: the pattern of '{name}' makes a second '{member}'. Rename one.")
             roster.models[member] = spec.model_copy(update={"model": str(folder)})
-    _find_members(roster, [name for name in entries if name not in roster.models], path)
+    _find_members(roster, list(roster.patterns), path)
+    if incumbent and incumbent not in roster.models:
+        _check_incumbent(incumbent, entries, roster, path)
     return roster
+
+
+def checkpoints_of(name: str, pattern: LocalSpec) -> dict[str, LocalSpec]:
+    """All that it matches, by their names, the latest last."""
+    return {
+        f"{name}-{suffix}": pattern.model_copy(update={"model": str(folder)})
+        for suffix, folder in _matches(Path(pattern.model)) or ()
+    }
+
+
+def _check_incumbent(name: str, entries: Mapping[str, RewardModelSpec], roster: Roster, path: Path) -> None:
+    """A trainer may delete its checkpoint, which stops no night."""
+    if name in roster.patterns:
+        raise InputError(
+            f"{path}: incumbent: '{name}' is a pattern, whose latest checkpoint keeps changing. "
+            f"Name the one in production, as in {name}-step-900."
+        )
+    if name.startswith(tuple(f"{pattern}-" for pattern in roster.patterns)):
+        roster.skipped.append(
+            f"The incumbent, {name}, has no finished checkpoint. Restore it, or `pmdc promote` another."
+        )
+    elif name not in entries:
+        hint = f"Did you mean '{nearest(name, roster.models)}'? " if roster.models else ""
+        raise InputError(
+            f"{path}: incumbent: there is no reward model '{name}'. {hint}Enter it, or name another."
+        )
 
 
 def _find_members(roster: Roster, patterns: list[str], path: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from pmdc.config.cluster import RayConfig
-from pmdc.config.nightly import NightlyConfig, WebhookConfig
+from pmdc.config.nightly import MlflowConfig, NightlyConfig, WebhookConfig
 from pmdc.core.sections import ConfigPath, Section
 from pmdc.data.benchmark import BenchmarkSource
 from pmdc.data.pool.prompts import PoolSource
@@ -61,6 +61,7 @@ class Config(Section):
     ray: RayConfig = RayConfig()
     nightly: NightlyConfig = NightlyConfig()
     webhook: WebhookConfig | None = None
+    mlflow: MlflowConfig | None = None
     diagnostics: DiagnosticsConfig | None = None
     transfer: TransferConfig | None = None
 
@@ -75,7 +76,7 @@ class Config(Section):
         if not isinstance(value, dict):
             return value
         given = {key: keys for key, keys in value.items() if keys is not None or key not in cls.model_fields}
-        return {"diagnostics": {}} | given if "diagnostics" in value else given
+        return {key: {} for key in ("diagnostics", "mlflow") if key in value} | given
 
     @property
     def file(self) -> Path:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 class Comparison:
     """The decision on the best challenger. `comparisons` has every challenger's."""
 
+    comparison_id: str
     verdict: Literal["ship", "keep", "undecided"]
     challenger: str
     incumbent: str
@@ -18,6 +19,7 @@ class Comparison:
     difference: float | None  # in the basis, with its interval
     low: float
     high: float
+    margin: float
     wins: int
     losses: int
     ties: int

@@ -19,7 +19,7 @@ from pmdc.core.files import replacing
 from pmdc.core.nights import sort_keys
 from pmdc.data.pairs import VERDICTS
 from pmdc.results.regrading import regrade_published
-from pmdc.results.schemas import CURRENT, HISTORY, PAIR_IDS, SCHEMAS, VIEWS
+from pmdc.results.schemas import CHOICES, CURRENT, HISTORY, PAIR_IDS, VIEWS
 from pmdc.store.history import Part, kept_parts
 from pmdc.store.record import Record
 from pmdc.store.store import Store
@@ -108,7 +108,7 @@ def _build(path: Path, tables: Mapping[str, Iterable[pl.DataFrame]]) -> None:
 
 
 def _kept_tables(store: Store) -> dict[str, pl.DataFrame]:
-    frames = defaultdict(list, {name: [schema.to_frame()] for name, schema in HISTORY.items()})
+    frames = defaultdict(list, {name: [schema.to_frame()] for name, schema in (HISTORY | CHOICES).items()})
     for part in [*kept_parts(store, "runs"), *kept_parts(store, "tables")]:
         for table in part.checksums:
             rows = part.read(table)
@@ -124,7 +124,7 @@ def _recover(store: Store, part: Part, table: str) -> pl.DataFrame | None:
     try:
         with reading(store.database) as connection:
             known = query(connection, "SELECT 1 FROM runs WHERE run_id = ?", [part.name]).height
-            if known and table in SCHEMAS:
+            if known and table in HISTORY:
                 rows = query(connection, f'SELECT * FROM "{table}" WHERE run_id = ?', [part.name])
                 rows = rows.drop("position", strict=False)
                 part.write({table: rows})

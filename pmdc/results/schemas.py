@@ -105,7 +105,40 @@ _OF_A_RUN: dict[str, dict[str, pl.DataType]] = {
 
 HISTORY = {name: pl.Schema({"run_id": pl.String(), **columns}) for name, columns in _OF_A_RUN.items()}
 
-SCHEMAS = {**CURRENT, "verdicts": VERDICTS, **HISTORY}
+_EVIDENCE = _numbers("difference", "low", "high") | _counts("wins", "losses", "ties", "unusable", "contested")
+
+# What `compare` and `promote` leave. They belong to no run.
+CHOICES = {
+    "comparisons": pl.Schema(
+        {
+            **_texts("comparison_id"),
+            "compared_at": pl.Datetime("us"),
+            **_texts("night", "challenger", "incumbent", "verdict", "reason", "basis"),
+            **_counts("best_of"),
+            "verified": pl.Boolean(),
+            **_EVIDENCE,
+            **_numbers("margin"),
+            **_counts("labels", "waiting", "budget", "trained_on"),
+            **dict.fromkeys(("regressed", "notes"), pl.List(pl.String)),
+            **_texts("challenger_fingerprint", "incumbent_fingerprint"),
+        }
+    ),
+    "comparison_domains": pl.Schema(
+        {**_texts("comparison_id", "challenger", "domain", "status"), "protected": pl.Boolean(), **_EVIDENCE}
+    ),
+    "promotions": pl.Schema(
+        {
+            **_texts("promotion_id"),
+            **dict.fromkeys(("promoted_at", "undone_at"), pl.Datetime("us")),
+            **_texts("model", "fingerprint", "previous", "run_id", "comparison_id", "verdict"),
+            "verified": pl.Boolean(),
+            **_numbers("difference", "low", "high"),
+            **_texts("reason"),
+        }
+    ),
+}
+
+SCHEMAS = {**CURRENT, "verdicts": VERDICTS, **HISTORY, **CHOICES}
 
 VIEWS = {
     "latest_ranking": """

@@ -2,10 +2,11 @@
 
 import logging
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+from pmdc.config.naming import with_named
 from pmdc.config.schema import Config
 from pmdc.core.errors import InputError, PmdcError
 from pmdc.data.panel import Panel
@@ -16,10 +17,11 @@ from pmdc.stages.candidates import NO_PAIRS, has_pairs, responses_of, source_pro
 from pmdc.stages.conflicts import own_judge_warnings, trained_on
 from pmdc.stages.data_notes import data_notes
 from pmdc.stages.decision import judge_named
-from pmdc.stages.inputs import check_gold, check_names, check_oracle, oracle_of
+from pmdc.stages.inputs import check_domains, check_gold, check_names, check_oracle, oracle_of
 from pmdc.stages.pool import prompts_of
 from pmdc.stages.run import Run
 from pmdc.stages.scores import model_problems, panel_from, run_to_scores
+from pmdc.stages.stored_comparisons import keep_comparison, nights_disagree
 from pmdc.stages.stored_leads import StoredLeads
 from pmdc.stages.verdicts import outcomes_from, waits_for_people
 from pmdc.stats.estimation.compare import compare
@@ -36,10 +38,16 @@ logger = logging.getLogger(__name__)
 
 
 def check_comparison(
-    config: Config, models: list[str], budget: int | None, challengers: int, best_of: int | None
-) -> None:
-    if len(models) < 2:
-        raise InputError("Name the challenger, then the incumbent, as in `pmdc compare new old`.")
+    config: Config, words: list[str], budget: int | None, challengers: int, best_of: int | None
+) -> tuple[Config, list[str]]:
+    """The models' names, the incumbent last, and a config that has them all."""
+    if len(words) == 1 and config.incumbent:
+        words = [*words, config.incumbent]
+    if len(words) < 2:
+        raise InputError(
+            "Name the challenger, then the incumbent, as in `pmdc compare new old`; or set `incumbent`."
+        )
+    config, models = with_named(config, words)
     check_names(config, models)
     for name in models:
         if models.count(name) > 1:
@@ -48,14 +56,17 @@ def check_comparison(
         raise InputError("`budget` and `challengers` count from 1. Raise them, or leave them out.")
     if best_of is not None and best_of < 2:
         raise InputError("`best_of` counts from 2: with one response, no model has a choice.")
+    return config, models
 
 
 def compare_models(
     run: Run, models: list[str], budget: int | None, challengers: int, best_of: int | None = None
 ) -> dict[str, Any]:
     """The JSON of `pmdc compare`. The last of `models` is the incumbent."""
-    config, oracle, (*names, incumbent) = run.config, oracle_of(run), models
-    check_comparison(config, models, budget, challengers, best_of)
+    config, models = check_comparison(run.config, models, budget, challengers, best_of)
+    run = replace(run, config=config).in_memory()
+    oracle, (*names, incumbent) = oracle_of(run), models
+    check_domains(run)
     best_of = best_of or config.estimate.best_of
     gold, most_stored = (
         config.gold and GoldOracle(config.gold.oracle, oracle, run.services),
@@ -89,6 +100,7 @@ def compare_models(
             partial(gold.ask, panel) if gold else partial(outcomes_from, judging, panel),
             budget=budget,
             seed=config.seed,
+            settings=config.decision,
             challengers=challengers,
             in_rounds=not waits_for_people(oracle),
             earlier=earlier if earlier and earlier.labels <= most_stored else None,
@@ -104,6 +116,7 @@ def compare_models(
                 "best_of": best_of,
                 "verified": judge is None,
                 **asdict(found.evidence),
+                "margin": config.decision.margin,
                 "labels": found.labels,
                 "waiting": found.waiting,
                 "trained_on": len(seen),
@@ -111,17 +124,16 @@ def compare_models(
                 "domains": [{"domain": domain, **asdict(each)} for domain, each in found.domains.items()],
             }
         )
-    for note in filter(
-        None,
-        [*unscored, *_scale_warnings(whole, incumbent), *judging.notes, judging.stopped, judging.waiting],
-    ):
+    later = [*unscored, *_scale_warnings(whole, incumbent), *nights_disagree(run, comparisons, incumbent)]
+    for note in filter(None, [*later, *judging.notes, judging.stopped, judging.waiting]):
         notes.append(note)
         logger.warning(note)
     # The challenger to act on: the largest gain among those with the best verdict.
     best = min(comparisons, key=lambda each: (_BEST_FIRST.index(each["verdict"]), -(each["difference"] or 0)))
     work = {"judged": 0, "gold": gold.sent} if gold else {"judged": judging.judged}
     shared = {"incumbent": incumbent, "budget": budget, "work": work, "notes": notes}
-    return best | shared | {"comparisons": comparisons}
+    result = best | shared | {"comparisons": comparisons}
+    return {"comparison_id": keep_comparison(run, result)} | result
 
 
 def _scale_warnings(panel: Panel, incumbent: str) -> list[str]:

@@ -19,7 +19,9 @@ from pmdc.stages.fitted import without_fitted
 from pmdc.stages.mismatches import find_mismatches
 from pmdc.stages.retired import without_retired
 from pmdc.stages.run import Run
+from pmdc.stages.tracking import check_tracking
 from pmdc.stages.webhook import webhook_url
+from pmdc.stats.estimation.pair_index import NO_DOMAIN
 
 logger = logging.getLogger(__name__)
 
@@ -64,8 +66,20 @@ def check_inputs(run: Run) -> None:
     if config.diagnostics:
         check_perturbations(config.diagnostics)
     playable_prompts(run)
+    check_domains(run)
     benchmark_of(run)
     file_notes(run)
+
+
+def check_domains(run: Run) -> None:
+    """A domain that the pool lacks could never be cleared."""
+    for name in run.config.decision.domains:
+        known = pool_of(run)["domain"].fill_null(NO_DOMAIN).unique().sort().to_list()
+        if name not in known:
+            hint = (
+                f"Did you mean '{nearest(name, known)}'?" if known != [NO_DOMAIN] else "Give them a `domain`."
+            )
+            raise InputError(f"{run.config.file}: decision.domains: no prompt is in '{name}'. {hint}")
 
 
 def file_notes(run: Run) -> list[str]:
@@ -146,6 +160,8 @@ def check_access(section: Section, config: Config) -> None:
     check_prices(section, config.cap)
     if section is config and config.webhook:
         webhook_url(config.webhook)
+    if section is config and config.mlflow:
+        check_tracking(config.mlflow)
 
 
 def _check_access(run: Run, section: Section) -> None:

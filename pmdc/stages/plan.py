@@ -1,19 +1,24 @@
 """What a run would generate, score and judge: exact where the scores are stored, and else an upper bound."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from pmdc.core.messages import counted
 from pmdc.data.panel import Panel
 from pmdc.llm.spend import Usage
+from pmdc.results.report.answer import answer_of
+from pmdc.results.report.published import open_published
 from pmdc.scoring.mix import members_of
 from pmdc.scoring.shards import Rows
 from pmdc.scoring.stage import Contestant
 from pmdc.stages.candidates import responses_of, source_problems, sources_of, stand_in_responses
 from pmdc.stages.conflicts import unfair_advantages
-from pmdc.stages.plan_labels import Step, plan_labels, scaled
+from pmdc.stages.plan_labels import LabelPlan, Step, plan_labels, scaled
 from pmdc.stages.pool import prompts_of
+from pmdc.stages.pooling.newcomers import still_to_score
+from pmdc.stages.pooling.stage import earlier_nights
 from pmdc.stages.run import Run
 from pmdc.stages.scores import Scores, model_problems, panel_from, run_to_scores
 
@@ -50,11 +55,17 @@ def plan_run(run: Run) -> Plan:
     scored = {name: _scoring(run, name, each, typical, unwritten) for name, each in usable.items()}
     ready = {name: each for name, each in usable.items() if not unwritten and not each.postponed}
     panel = panel_from(ready, prompts_of(run), responses_of(run))
-    labels = plan_labels(run, panel, len(usable), typical)
+    labels = _by_the_nights(run, plan_labels(run, panel, len(usable), typical))
+    if len(usable) > 1:
+        ledger, nights = earlier_nights(run, panel)
+        for name in usable if nights else ():
+            if texts := still_to_score(run, name, ledger, nights):
+                scored[name] += _catching_up(run, name, *texts)
 
     dropped = {name: each for name, each in scores.items() if each.problem}
     problems = [*source_problems(run), *model_problems(dropped, "would be dropped")]
     plan = Plan(generated, scored, labels.judged, labels.gold, labels.leader, [*problems, *labels.notes])
+    plan.notes.extend(labels.outlook)
     usage, cap = plan.usage, run.config.cap
     over_calls = cap.calls is not None and usage.calls > cap.calls
     over_cost = cap.cost is not None and (usage.cost or 0) > cap.cost
@@ -87,6 +98,30 @@ def _scoring(run: Run, name: str, scores: Scores, typical: Panel, unwritten: int
     if later and not contestant.spec.is_free:
         usage += _usage(contestant, contestant.rows(typical.prompts, typical.responses), later)
     return Step(scores.new + later, usage, exact=not unwritten)
+
+
+def _catching_up(run: Run, name: str, prompts: pl.DataFrame, responses: pl.DataFrame) -> Step:
+    """A newcomer's scores for earlier nights' pairs, less those that tonight's pool brings."""
+    contestant = Contestant(name, run.config.reward_models[name], run.services)
+    responses = responses.join(responses_of(run), on="text_key", how="anti", maintain_order="left")
+    if members_of(contestant.spec) or responses.is_empty():
+        return Step(0)
+    scored, missing = contestant.stored(prompts.join(responses, on="prompt_id", how="semi"), responses)
+    return Step(scored.new, _usage(contestant, missing, len(missing)) if missing else Usage())
+
+
+def _by_the_nights(run: Run, labels: LabelPlan) -> LabelPlan:
+    """Where the last decision was pooled, one night's labels say less than it did."""
+    if not run.services.store.database.exists():
+        return labels
+    with open_published(run.services.store.database, None) as published:
+        decided, answer = published.decided if published.is_pooled else {}, answer_of(published)
+    if not decided:
+        return labels
+    leader = {key: decided[key] for key in ("model", "basis", "labels_needed", "prompts_needed")}
+    needed = f" About {counted(leader['labels_needed'] or 0, 'more label')} would settle it."
+    said = f"By the pooled nights so far: {answer.headline}{needed * bool(leader['labels_needed'])}"
+    return replace(labels, leader=leader, outlook=[said])
 
 
 def _usage(contestant: Contestant, rows: Rows, count: int) -> Usage:

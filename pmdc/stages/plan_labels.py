@@ -48,6 +48,7 @@ class LabelPlan:
     gold: Step | None = None
     leader: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
+    outlook: list[str] = field(default_factory=list)  # the leader, in words
 
 
 def plan_labels(run: Run, panel: Panel, models: int, typical: Panel) -> LabelPlan:
@@ -88,7 +89,7 @@ def plan_labels(run: Run, panel: Panel, models: int, typical: Panel) -> LabelPla
         so_far, gold, beside, waits = _gold(sample, panel)
         judged += beside
     leader, said = _outlook(so_far, waits)
-    return LabelPlan(judged, gold, leader, [*_waiting(total.waiting + waits), *said])
+    return LabelPlan(judged, gold, leader, _waiting(total.waiting + waits), said)
 
 
 def scaled(usage: Usage, factor: float) -> Usage:

@@ -25,6 +25,7 @@ from pmdc.stages.ranking import basis_of, ranking_of
 from pmdc.stages.run import Run
 from pmdc.stages.scores import Scores, panel_of, scores_of
 from pmdc.stages.selection import selection_of
+from pmdc.stages.tracking import track_run
 from pmdc.stages.verdicts import damaged_verdicts, positions, verdicts_of
 from pmdc.stages.webhook import announce_run
 from pmdc.store.history import keep_run
@@ -50,6 +51,7 @@ def publish_run(run: Run) -> dict[str, pl.DataFrame]:
     }
     publish(store, current if is_latest(run) else None)
     announce_run(run.config, store, run.id)
+    track_run(run.config, store, run.id)
     return tables
 
 

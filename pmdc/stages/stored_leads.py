@@ -7,7 +7,7 @@ import polars as pl
 from pmdc.core.digests import digest
 from pmdc.llm.services import Services
 from pmdc.oracles.base import OracleSpec
-from pmdc.stats.estimation.compare import Evidence
+from pmdc.stats.estimation.disagreements import Evidence
 from pmdc.stats.estimation.pair_index import PairIndex
 from pmdc.stats.estimation.tables import LEADS
 

@@ -68,6 +68,10 @@ def keep_table(store: Store, table: str, part: str, frame: pl.DataFrame) -> None
     Part(store.folder / "tables" / digest(table, part), part).write({table: frame})
 
 
+def kept_table(store: Store, table: str, part: str) -> Part | None:
+    return part_in(store.folder / "tables" / digest(table, part))
+
+
 def keep_output(
     store: Store, night: str | None, stage: str, tables: Mapping[str, pl.DataFrame], about: dict[str, Any]
 ) -> Part:

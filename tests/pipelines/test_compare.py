@@ -1,4 +1,9 @@
+import html
+import re
+
+import polars as pl
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.support.llm_server import LLMServer, prefers
 from tests.support.tournaments import Folder, recorded
@@ -60,3 +65,57 @@ def test_a_model_that_is_its_own_judge_is_named(folder):
         folder.enter(rater=server.judge())
         assert "'rater' is its own judge" in folder.pmdc("compare", "rater", "good").err
         assert "its own judge" not in folder.pmdc("compare", "fair", "good").err
+
+
+def with_a_weak_domain(folder, name="maths"):
+    """`good` ranks a tenth of the prompts backwards."""
+    is_weak = pl.col("prompt_id").str.ends_with("0")
+    prompts, scores = (
+        pl.read_ndjson(folder.path / "prompts.jsonl"),
+        pl.read_parquet(folder.path / "scores.parquet"),
+    )
+    prompts = prompts.with_columns(domain=pl.when(is_weak).then(pl.lit(name)).otherwise(pl.lit("chat")))
+    turned = pl.when(is_weak, model="good").then(-pl.col("score")).otherwise("score")
+    prompts.write_ndjson(folder.path / "prompts.jsonl")
+    scores.with_columns(score=turned).write_parquet(folder.path / "scores.parquet")
+
+
+def test_a_protected_domain_binds_the_status_and_each_result_is_stored_and_reported(tmp_path):
+    folder = Folder(tmp_path, prompts=300, incumbent="poor")
+    with_a_weak_domain(folder)
+    free = folder.pmdc("compare", "good")
+    assert free.status == 0 and free.out.startswith("ship: good, although it regressed in maths")
+    folder.configure(decision={"domains": ["maths"]})
+    for _ in range(2):
+        bound = folder.pmdc("compare", "good")
+        assert bound.status == 3 and "Regressed in 'maths', which must not regress" in bound.out
+    stored = "FROM comparisons JOIN comparison_domains USING (comparison_id) WHERE domain = 'maths'"
+    assert folder.sql(f"{stored} ORDER BY compared_at")["verdict", "status", "protected"].rows() == [
+        ("ship", "regressed", False),
+        ("keep", "regressed", True),
+    ]
+    assert "<h1>Keep poor, and not good.</h1>" in (folder.store / "report.html").read_text()
+    folder.run()
+    assert "Ship good in place of poor, although" in (folder.store / "report.html").read_text()
+
+
+def test_markdown_keeps_names_as_text(tmp_path):
+    folder, name = Folder(tmp_path, prompts=300), "<img src=x> | [a](http://b.example) *@all* #1\n`c`"
+    with_a_weak_domain(folder, name)
+    assert folder.pmdc("compare", "good", "poor", "--markdown", tmp_path / "pr.md").status == 0
+    page = MarkdownIt("commonmark").enable("table").render((tmp_path / "pr.md").read_text())
+    assert set(re.findall(r"<(\w+)", page)) - {"blockquote"} == {
+        "h3",
+        "p",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+        "strong",
+        "sub",
+    }
+    cells = [html.unescape(cell) for cell in re.findall(r"<td[^>]*>(.*)</td>", page)]
+    assert len(cells) == 14 and cells[0].replace("\u2060", "") == " ".join(name.split())
+    assert "@all" not in page and "http://" not in page and cells[1] == "<strong>regressed</strong>"

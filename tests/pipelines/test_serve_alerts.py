@@ -2,14 +2,13 @@
 
 import contextlib
 import signal
-import socket
 import subprocess
 
 import psutil
 import pytest
 
 from tests.support.llm_server import LLMServer, Raw
-from tests.support.processes import Family, wait_for
+from tests.support.processes import Family, free_port, wait_for
 from tests.support.serving import serving
 from tests.support.tournaments import Folder
 
@@ -51,8 +50,7 @@ def test_a_killed_run_and_a_broken_config_are_each_announced(tmp_path, hook):
 @pytest.mark.parametrize(("victim", "said"), [("dagster-daemon", "daemon stopped"), (None, "was killed")])
 def test_the_end_of_serving_is_announced(tmp_path, hook, victim, said):
     folder, family = Folder(tmp_path, nightly=NEVER, webhook={"url": hook.url}), Family()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with folder.start("serve", "--port", port, env=family.environment, stderr=subprocess.DEVNULL) as server:
         try:
             assert str(port) in server.stdout.readline()

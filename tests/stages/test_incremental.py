@@ -118,7 +118,10 @@ def test_each_night_has_its_own_draw_and_budget_and_a_new_model_keeps_them(folde
     folder.enter(late=recorded("late"))
     third = folder.play()
     assert third.prompts.equals(second.prompts)
-    assert third.work["scored"] == {"good": 0, "fair": 0, "poor": 0, "late": 60}
+    labelled = {
+        (p, r) for p, *both in first.verdicts["prompt_id", "response_a", "response_b"].rows() for r in both
+    }
+    assert third.work["scored"] == {"good": 0, "fair": 0, "poor": 0, "late": 60 + len(labelled)}
     assert folder.play("3").work["scored"]["good"] == 0
 
 

@@ -20,7 +20,8 @@ def test_a_store_of_format_1_opens_whole_and_nothing_is_redone(tmp_path):
         result = folder.play()
     assert not server.requests
     assert (result.problems, result.work) == ([], work(tiny=0, good=0, longest=0))
-    assert folder.pmdc("ranking", "--run", written["run_id"], "--json").json == written
+    read = folder.pmdc("ranking", "--run", written["run_id"], "--json").json
+    assert {key: read[key] for key in written} == written
     assert set(folder.sql("FROM verdicts")["oracle"]) == {"human", "openai"}
     ratings = result.ranking.filter(method="bradley_terry")["value"].to_list()
     assert ratings == pytest.approx([row["value"] for row in written["rankings"]["bradley_terry"]])

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -77,8 +76,7 @@ def write_gguf(path):
 def llama_server(folder, context=1024):
     """Gives the `base_url`."""
     command = [program("llama-server"), "--model", write_gguf(folder / "model.gguf"), "--offline"]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command += f"--host 127.0.0.1 --port {port} --ctx-size {context} --parallel 1 --threads 1".split()
     log = folder / "llama-server.log"
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:

@@ -8,8 +8,8 @@ import polars as pl
 from pmdc.data.frames import PROMPTS, RESPONSES
 from pmdc.data.panel import Panel
 from pmdc.stages.pooling.challenges import Challenge
-from pmdc.stats.estimation.compare import ALPHA
 from pmdc.stats.estimation.estimator import Estimator
+from pmdc.stats.estimation.hypotheses import ALPHA
 from pmdc.stats.estimation.night import Night, night_of
 from pmdc.stats.estimation.pair_index import PairIndex
 from pmdc.stats.estimation.pooled import Choices, pool, shares_of

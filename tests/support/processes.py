@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import os
+import socket
 import time
 import uuid
 
@@ -31,8 +32,8 @@ class Family:
         found = set()
         for process in self.members():
             with contextlib.suppress(psutil.Error):
-                for socket in process.net_connections("inet"):
-                    found |= {address.ip for address in (socket.laddr, socket.raddr) if address}
+                for each in process.net_connections("inet"):
+                    found |= {address.ip for address in (each.laddr, each.raddr) if address}
         return found
 
     def survivors(self, seconds=45):
@@ -63,3 +64,8 @@ def wait_for(condition, seconds=120, pause=0.1):
             raise TimeoutError(f"still waiting after {seconds} s")
         time.sleep(pause)
     return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]

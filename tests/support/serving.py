@@ -2,11 +2,10 @@
 
 import contextlib
 import json
-import socket
 import subprocess
 import urllib.request
 
-from tests.support.processes import Family
+from tests.support.processes import Family, free_port
 
 _REPOSITORY = 'repositoryLocationName: "pmdc", repositoryName: "__repository__"'
 
@@ -75,8 +74,7 @@ class Served:
 
 @contextlib.contextmanager
 def serving(folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     family = Family()
     with (
         (folder.path / "serve.log").open("w") as log,

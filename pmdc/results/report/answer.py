@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pmdc.core.messages import counted, listed
+from pmdc.results.comparison_text import headline_of
 from pmdc.results.report.published import Published, TableRow, standings
 from pmdc.results.report.winners import domain_winners
 from pmdc.stats.estimation.answers import MOST_UNUSABLE
@@ -66,6 +67,8 @@ class _Finding:
 def answer_of(published: Published) -> Answer:
     if published.run is None and published.has("transfer_results"):
         return Answer("Weak-to-strong reward models under preference shift", [], [])
+    if published.run is None and (latest := published.latest("comparisons", "compared_at", 1)):
+        return Answer(f"{headline_of(latest[0])}.", [latest[0]["reason"]], [])
     if published.run is None:
         return Answer("No tournament has been run yet.", ["`pmdc run` ranks the reward models."], [])
     labels = published.labelled("gold_pairs" if published.has_gold else "pairs")

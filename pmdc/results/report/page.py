@@ -25,6 +25,7 @@ SECTIONS = [
     "duels",
     "domains",
     "history",
+    "choices",
     "reshuffle",
     "diagnostics",
     "transfer",

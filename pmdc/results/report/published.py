@@ -53,6 +53,12 @@ class Published:
         sql = f'SELECT run_id, {columns} FROM "{table}" WHERE run_id IN ({", ".join("?" * len(runs))})'
         return self.query(sql, *(run["run_id"] for run in runs)).to_dicts()
 
+    def latest(self, table: str, by: str, most: int) -> list[TableRow]:
+        """The newest rows of a table that belongs to no run."""
+        if not self.has(table):
+            return []
+        return self.query(f'FROM "{table}" ORDER BY "{by}" DESC, rowid LIMIT ?', most).to_dicts()
+
     def seen_by(self, run: TableRow) -> "Published":
         other = copy(self)
         other.run, other._read = run, {}

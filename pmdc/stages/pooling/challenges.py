@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pmdc.core.messages import counted
-from pmdc.stats.estimation.answers import MOST_UNUSABLE
-from pmdc.stats.estimation.compare import Evidence
 from pmdc.stats.estimation.contest import LEAST_GAP, Contest
+from pmdc.stats.estimation.disagreements import Evidence
 from pmdc.stats.estimation.drift import Drift
 from pmdc.stats.estimation.pooled import Pooled
 from pmdc.stats.estimation.rules import Verdict, bound_by, domain_status, verdict_of
@@ -65,7 +64,7 @@ class Challenge:
         if contest.are_alike and not margin and not contest.unscored:
             return "keep", [f"{name} makes the choices of {incumbent} on every pair."], None
         said = [_standing(name, incumbent, evidence, contest.nights)]
-        if _is_unusable(evidence):
+        if evidence.is_unusable:
             return (
                 "undecided",
                 [*said, "Too many verdicts are unusable where they disagree. Mend the oracle."],
@@ -93,7 +92,7 @@ class Challenge:
         evidence = contest.evidence(self.alpha)
         # To ship takes every protected domain, but any one of them could seem to regress by chance.
         high = contest.evidence(self.alpha / domains).high
-        is_tested = contest.nights and not _is_unusable(evidence)
+        is_tested = contest.nights and not evidence.is_unusable
         status = (
             domain_status(evidence.low - contest.unscored / 2, high, margin) if is_tested else "unchecked"
         )
@@ -116,7 +115,7 @@ class Challenge:
 
 
 def _standing(name: str, incumbent: str, evidence: Evidence, nights: int) -> str:
-    interval = f"{100 * evidence.low:+.1f} to {100 * evidence.high:+.1f}"
+    interval = f"{100 * evidence.low:+z.1f} to {100 * evidence.high:+z.1f}"
     if not evidence.labels or evidence.difference is None:
         return f"No usable label sets {name} apart from {incumbent} ({interval} points)."
     side = "behind" if evidence.difference < 0 else "ahead of"
@@ -124,10 +123,6 @@ def _standing(name: str, incumbent: str, evidence: Evidence, nights: int) -> str
         f"{name} is {_points(abs(evidence.difference))} {side} {incumbent} ({interval}), by "
         f"{counted(evidence.labels, 'label')} where they disagree, over {counted(nights, 'night')}."
     )
-
-
-def _is_unusable(evidence: Evidence) -> bool:
-    return evidence.unusable > MOST_UNUSABLE * evidence.labels
 
 
 def _points(share: float) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pmdc.core.arrays import Ints
 from pmdc.core.digests import digest
 from pmdc.core.messages import counted
 from pmdc.scoring.base import RewardModelSpec
@@ -23,6 +24,7 @@ from pmdc.stages.run import Run
 from pmdc.stages.scores import contestant_of
 from pmdc.stats.estimation.pair_index import PairIndex
 from pmdc.stats.estimation.pooled import Choices
+from pmdc.store.record import Record
 
 # So that the texts are read only on a model's first night.
 _SCHEMA = pl.Schema(
@@ -56,7 +58,7 @@ def read_nights(run: Run, ledger: Ledger, entries: list[Entry], models: tuple[st
         played = {
             e.label: e.fingerprints.index(fingerprint) for e in entries if fingerprint in e.fingerprints
         }
-        missed = [e for e in entries if e.label not in played or best_of not in (None, e.best_of)]
+        missed = _missed(run, name, entries)
         late = _score(run, name, missed, texts_of, readings) if missed else {}
         if any(not spec.scores_texts for spec in _specs_of(run, name)):
             played |= _under_its_name(name, [e for e in missed if e.label not in played], late, readings)
@@ -71,6 +73,35 @@ def read_nights(run: Run, ledger: Ledger, entries: list[Entry], models: tuple[st
                 f"{name} is pooled over {sum(measured)} of the {counted(len(entries), 'night')}, as it {why}."
             )
     return readings
+
+
+def still_to_score(
+    run: Run, name: str, ledger: Ledger, entries: list[Entry]
+) -> tuple[pl.DataFrame, pl.DataFrame] | None:
+    """The prompts and responses of these nights that `read_nights` would put to this model."""
+    missed = _missed(run, name, entries)
+    read = set(_record(run, name).read()["id"]) if missed else set()
+    texts = ledger.texts_of([entry for entry in missed if entry.id not in read])
+    return _to_score(run, name, texts)[1:3] if texts.pairs else None
+
+
+def _missed(run: Run, name: str, entries: list[Entry]) -> list[Entry]:
+    fingerprint, best_of = fingerprint_of(run, name), run.config.estimate.best_of
+    return [e for e in entries if fingerprint not in e.fingerprints or best_of not in (None, e.best_of)]
+
+
+def _record(run: Run, name: str) -> Record:
+    folder = digest("pooled", fingerprint_of(run, name), run.config.estimate.best_of)
+    return run.services.store.record("scores", folder, _SCHEMA, ["id"])
+
+
+def _to_score(run: Run, name: str, texts: OldTexts) -> tuple[Ints, pl.DataFrame, pl.DataFrame, Ints]:
+    """The positions that it needs, then as `OldTexts.to_score`."""
+    reads_rivals = any(spec.reads_rivals for spec in _specs_of(run, name))
+    needed = np.unique(np.concatenate([np.concatenate(pairs) for pairs in texts.pairs.values()]))
+    if run.config.estimate.best_of or reads_rivals:
+        needed = np.arange(texts.panel.responses.height)
+    return needed, *texts.to_score(needed, apart=reads_rivals)
 
 
 def _blank(entry: Entry, models: int) -> Choices:
@@ -121,21 +152,15 @@ def _score(
     texts_of: Callable[[frozenset[str]], OldTexts],
     readings: Readings,
 ) -> _Late:
-    best_of = run.config.estimate.best_of
-    record = run.services.store.record(
-        "scores", digest("pooled", fingerprint_of(run, name), best_of), _SCHEMA, ["id"]
-    )
+    best_of, record = run.config.estimate.best_of, _record(run, name)
     late = {row["id"]: row for row in record.read().iter_rows(named=True)}
     if not (missing := frozenset(entry.id for entry in entries) - late.keys()):
         return late
     texts = texts_of(frozenset(missing))
     if not texts.pairs:
         return late
-    reads_rivals = any(spec.reads_rivals for spec in _specs_of(run, name))
     seen = _seen(run, name, texts)
-    needed = np.unique(np.concatenate([np.concatenate(pairs) for pairs in texts.pairs.values()]))
-    needed = np.arange(texts.panel.responses.height) if best_of or reads_rivals else needed
-    prompts, responses, places = texts.to_score(needed, apart=reads_rivals)
+    needed, prompts, responses, places = _to_score(run, name, texts)
     try:
         scored = contestant_of(run, name).score(prompts, responses)
     except OWN_FAULTS as error:

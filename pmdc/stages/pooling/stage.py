@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pmdc.core.messages import counted
 from pmdc.core.nights import sort_keys
+from pmdc.data.panel import Panel
 from pmdc.oracles.gold import GoldOracle
 from pmdc.oracles.judging import Judging
 from pmdc.stages.draw import drawn_nights
@@ -40,7 +41,8 @@ def pool_nights(run: Run, *, is_judge_doubted: bool) -> Pooling:
     if len(panel.models) < 2 or not (journal := Journal(run, panel)).is_kept:
         return Pooling()
     found = None
-    for ledger, tonight in _ledgers(run):
+    for ledger in _ledgers(run):
+        tonight: Estimates = gold_of(run) if ledger.is_gold else verdicts_of(run)
         corrected = ledger.take_in_verdicts()
         entry = ledger.keep(journal, tonight.night, panel)
         window = _window(run, journal, ledger.up_to(journal))
@@ -76,16 +78,21 @@ def pool_nights(run: Run, *, is_judge_doubted: bool) -> Pooling:
     )
 
 
-def _ledgers(run: Run) -> list[tuple[Ledger, Estimates]]:
-    """Each with tonight's estimate. The judge's is kept beside gold's, for the day that gold goes."""
+def earlier_nights(run: Run, panel: Panel) -> tuple[Ledger, list[Entry]]:
+    """Those that tonight would be pooled with. It writes nothing."""
+    journal, ledgers = Journal(run, panel), _ledgers(run)
+    windows = [(each, _window(run, journal, each.up_to(journal))) for each in reversed(ledgers)]
+    ledger, window = next((found for found in windows if found[1].labels), windows[-1])
+    return ledger, [entry for entry in window.entries if entry.label != journal.tonight]
+
+
+def _ledgers(run: Run) -> list[Ledger]:
+    """The judge's is kept beside gold's, for the day that gold goes."""
     oracle = oracle_of(run)
-    judging = Judging(oracle, run.services, queue=None)
-    ledgers: list[tuple[Ledger, Estimates]] = [
-        (Ledger(run, oracle, judging, is_gold=False), verdicts_of(run))
-    ]
+    ledgers = [Ledger(run, oracle, Judging(oracle, run.services, queue=None), is_gold=False)]
     if gold := run.config.gold:
         judging = GoldOracle(gold.oracle, oracle, run.services).judging
-        ledgers.append((Ledger(run, gold.oracle, judging, is_gold=True), gold_of(run)))
+        ledgers.append(Ledger(run, gold.oracle, judging, is_gold=True))
     return ledgers
 
 

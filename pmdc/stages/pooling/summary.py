@@ -19,9 +19,9 @@ from pmdc.stages.run import Run
 from pmdc.stages.scores import panel_of
 from pmdc.stats.estimation import tables
 from pmdc.stats.estimation.answers import MOST_UNUSABLE
-from pmdc.stats.estimation.compare import ALPHA
 from pmdc.stats.estimation.contest import Contest
 from pmdc.stats.estimation.drift import Drift, find_drift
+from pmdc.stats.estimation.hypotheses import ALPHA
 from pmdc.stats.estimation.leads import Lead
 from pmdc.stats.estimation.pooled import Choices, Pooled, pool
 from pmdc.stats.ranks import Flags, between
@@ -187,7 +187,7 @@ def _leads(
         evidence = contest.evidence(alpha, differences[model, rival] if contest.is_whole else None)
         if not evidence.contested and not {models[model], models[rival]} <= {*alike}:
             evidence = replace(evidence, contested=1)  # they do disagree, on pairs that no sample holds
-        if evidence.unusable > MOST_UNUSABLE * evidence.labels:
+        if evidence.is_unusable:
             return Lead(evidence, contest.unscored)
         if evidence.low > contest.unscored / 2:
             return Lead(evidence, contest.unscored, 0)

@@ -1,28 +1,18 @@
-"""Whether to ship a challenger in place of the incumbent, from as few labels as will decide it.
-
-Where the two agree they get the same credit, so their difference in accuracy is the weight of the pairs on
-which they disagree, times the challenger's net win rate there. Those pairs are labelled in the order of a
-priority sample (Duffield, Lund and Thorup, 2007), so that every prefix estimates that rate.
-
-Only pairs that both models scored count. To ship, the challenger's lead must also cover the pairs that it
-alone could not score, were the incumbent right on all of them.
-"""
+"""Whether to ship a challenger in place of the incumbent, from as few labels as will decide it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
-from pmdc.core.arrays import Floats, Ints
-from pmdc.core.messages import counted
-from pmdc.stats.estimation.answers import MOST_UNUSABLE, Ask, answers_of, reached
-from pmdc.stats.estimation.pair_index import PairIndex, positions_by, random_numbers
-from pmdc.stats.estimation.sequential import net_win_interval
-
-Verdict = Literal["ship", "keep", "undecided"]
-
-ALPHA = 0.05  # the most often that a challenger which is no better may ship
+from pmdc.core.arrays import Ints
+from pmdc.stats.estimation.answers import MOST_UNUSABLE, Ask
+from pmdc.stats.estimation.disagreements import Disagreements, Evidence
+from pmdc.stats.estimation.hypotheses import ALPHA, Domain, Tests
+from pmdc.stats.estimation.pair_index import PairIndex
+from pmdc.stats.estimation.reasons import Reason
+from pmdc.stats.estimation.rules import Verdict, bound_by
+from pmdc.stats.estimation.settings import DecisionConfig
 
 _FIRST_LOOK = 10
 _SMALLEST_STEP = 4
@@ -31,37 +21,19 @@ _LARGE_DOMAIN, _LABELS_A_LARGE_DOMAIN = 0.05, 3
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What the labelled pairs show of the challenger against the incumbent."""
-
-    difference: float | None  # the challenger's accuracy less the incumbent's; None with no usable label
-    low: float
-    high: float
-    wins: int
-    losses: int
-    ties: int
-    unusable: int
-    contested: int  # pairs, labelled or not
-
-    @property
-    def labels(self) -> int:
-        return self.wins + self.losses + self.ties + self.unusable
-
-
-@dataclass(frozen=True)
 class Comparison:
     """The verdict on one challenger, and what it rests on."""
 
     verdict: Verdict
     reason: str
-    evidence: Evidence  # as it stood at the verdict
-    domains: dict[str, Evidence]  # those in which the two disagree, if the pool has several
+    evidence: Evidence  # as it stood when the pool's test ended
+    domains: dict[str, Domain]  # the protected ones, and if the pool has several, the others
     labels: int  # whether bought now or earlier
     waiting: int
 
     @property
     def regressed(self) -> list[str]:
-        return [name for name, evidence in self.domains.items() if evidence.high < 0]
+        return [name for name, domain in self.domains.items() if domain.status == "regressed"]
 
 
 def compare(
@@ -72,6 +44,7 @@ def compare(
     *,
     budget: int,
     seed: int,
+    settings: DecisionConfig | None = None,
     challengers: int = 1,
     in_rounds: bool = True,
     earlier: Evidence | None = None,
@@ -84,166 +57,105 @@ def compare(
     `earlier` is what another sample of this pool shows. It decides where these labels do not, or, with
     `earlier_first`, in their place.
     """
-    pairs = _Disagreements(index, challenger, incumbent, seed)
-    everything, alpha = np.arange(len(pairs.asked)), ALPHA / challengers
-    evidence = replace(pairs.evidence(everything, alpha), difference=0.0)
-    if earlier and _verdict(earlier, pairs.unscored) == "undecided":
+    pairs = Disagreements(index, challenger, incumbent, seed)
+    tests = Tests(pairs, settings or DecisionConfig(), ALPHA / challengers)
+    earlier = earlier and tests.in_pool(earlier)
+    if earlier and tests.verdict(earlier) == "undecided":
         earlier = None
-    for size in _looks(0 if earlier and earlier_first else min(budget, len(everything))):
-        complete = pairs.label(everything[:size], ask)
-        if not complete and not in_rounds:
-            pairs.label(everything[:budget], ask)
-        evidence = pairs.evidence(everything, alpha)
-        is_hopeless = _is_oracle_failing(evidence) or 0 < evidence.low <= evidence.high <= pairs.unscored / 2
-        if _verdict(evidence, pairs.unscored) != "undecided" or is_hopeless or not complete:
-            break
-    if earlier and _verdict(evidence, pairs.unscored) == "undecided":
+    stored = earlier.labels if earlier and earlier_first else 0
+    labelling = _Labelling(tests, ask, max(budget - stored, 0), in_rounds=in_rounds, is_decided=bool(stored))
+    if not (earlier and earlier_first):
+        labelling.test_pool()
+    evidence = tests.in_pool()
+    if earlier and (earlier_first or tests.verdict(evidence) == "undecided"):
         evidence = earlier
-    verdict = _verdict(evidence, pairs.unscored)
-    stored = evidence.labels if evidence is earlier and earlier_first else 0
-    if verdict == "ship":
-        pairs.check_domains(ask, max(budget - stored, 0))
+    if tests.verdict(evidence) == "ship":
+        labelling.check_domains()
+
+    domains = {name: tests.in_domain(name) for name in tests.domains}
+    verdict = bound_by(tests.verdict(evidence), [domains[name].status for name in tests.protected])
     labels = int(pairs.judged.sum())
     waiting = int(pairs.asked.sum()) - labels
-    labels = max(min(labels + stored, len(everything)), evidence.labels)
+    labels = max(min(labels + stored, len(pairs.asked)), evidence.labels)
     claim = f"picks what {oracle} prefers among {index.best_of}" if index.best_of else f"agrees with {oracle}"
-    reason = _reason(verdict, evidence, challenger, incumbent, claim, waiting, pairs.unscored)
-    domains = {name: pairs.evidence_in(name) for name in pairs.domains}
+    reason = Reason(tests, challenger, incumbent, claim, budget, waiting).of(verdict, evidence, domains)
     return Comparison(verdict, reason, evidence, domains, labels, waiting)
 
 
+class _Labelling:
+    """Spends one budget: on the pool, then on the protected domains, then on the others."""
+
+    def __init__(self, tests: Tests, ask: Ask, budget: int, *, in_rounds: bool, is_decided: bool) -> None:
+        self._tests, self._pairs, self._ask, self._budget = tests, tests.pairs, ask, budget
+        self._in_rounds = in_rounds
+        self._may_ask = np.full(len(self._pairs.asked), in_rounds)
+        if not in_rounds:
+            self._may_ask[self._sitting(is_decided=is_decided)] = True
+
+    def test_pool(self) -> None:
+        tests, pool = self._tests, self._pairs.pool
+        last = int(np.append(self._may_ask[: self._budget], False).argmin())
+        for size in _looks(last):
+            is_complete = self._label(pool.pairs[:size])
+            evidence = tests.in_pool()
+            is_outweighed = -tests.margin < evidence.low <= evidence.high <= pool.unscored / 2 - tests.margin
+            is_hopeless = is_outweighed or _is_oracle_failing(evidence) or tests.has_regressed()
+            if tests.verdict(evidence) != "undecided" or is_hopeless or not is_complete:
+                return
+
+    def check_domains(self) -> None:
+        """An early verdict rests on few labels, and says little of any one domain."""
+        tests = self._tests
+        for names in (tests.protected, [name for name in tests.domains if name not in tests.protected]):
+            while names := [name for name in names if self._needs_labels(name)]:
+                for name in names:
+                    following, is_protected = self._following(name), name in tests.protected
+                    if tests.has_regressed() or not self._label(following, or_all=is_protected):
+                        return
+
+    def _needs_labels(self, name: str) -> bool:
+        domain = self._tests.in_domain(name)
+        if domain.status != "unchecked" or _is_oracle_failing(domain) or not len(self._following(name)):
+            return False
+        scope, pool, decisive = self._tests.domains[name], self._pairs.pool, domain.wins + domain.losses
+        is_large = scope.apart * scope.prompts >= _LARGE_DOMAIN * pool.apart * pool.prompts
+        is_unseen = is_large and decisive + domain.unusable < _LABELS_A_LARGE_DOMAIN
+        may_be_worse = domain.wins - domain.losses < np.sqrt(decisive)  # not one standard error ahead
+        return bool(domain.protected or is_unseen or may_be_worse)
+
+    def _following(self, name: str) -> Ints:
+        pairs, judged = self._tests.domains[name].pairs, self._pairs.judged
+        step = max(_LABELS_A_LARGE_DOMAIN, int(judged[pairs].sum()) // 10)
+        left = max(self._budget - int(self._pairs.asked.sum()), 0)
+        return np.asarray(pairs[~judged[pairs] & self._may_ask[pairs]][: min(step, left)])
+
+    def _label(self, pairs: Ints, *, or_all: bool = True) -> bool:
+        is_complete = self._pairs.label(pairs, self._ask)
+        if not is_complete and not self._in_rounds and or_all:
+            self._pairs.label(np.flatnonzero(self._may_ask), self._ask)
+        return is_complete
+
+    def _sitting(self, *, is_decided: bool) -> Ints:
+        """The pool's first pairs, taken in turn with those of the protected domains."""
+        tests, everything = self._tests, self._pairs.pool.pairs
+        turns = everything + is_decided * len(everything) * len(tests.protected)
+        for name in tests.protected:
+            pairs = tests.domains[name].pairs
+            turns[pairs] = np.minimum(turns[pairs], np.arange(len(pairs)) * len(tests.protected))
+        return np.argsort(turns, kind="stable")[: self._budget]
+
+
 def _looks(last: int) -> Iterator[int]:
+    """The first needs no label: two models may disagree too seldom to differ by the margin."""
+    yield 0
     size = _FIRST_LOOK
     while size < last:
         yield size
         size += max(_SMALLEST_STEP, size // 10)
-    if last:
-        yield last
-
-
-def _verdict(evidence: Evidence, unscored: float) -> Verdict:
-    if evidence.unusable > MOST_UNUSABLE * evidence.labels:
-        return "undecided"
-    if evidence.low > unscored / 2:
-        return "ship"
-    return "keep" if evidence.high < 0 or not evidence.contested else "undecided"
+    yield last
 
 
 def _is_oracle_failing(evidence: Evidence) -> bool:
     """Whether more verdicts are unusable than bad luck explains."""
     expected = MOST_UNUSABLE * evidence.labels
     return bool(evidence.unusable > expected + 4 * np.sqrt(expected * (1 - MOST_UNUSABLE)))
-
-
-def _reason(
-    verdict: Verdict,
-    evidence: Evidence,
-    challenger: str,
-    incumbent: str,
-    claim: str,
-    waiting: int,
-    unscored: float,
-) -> str:
-    if not evidence.contested:
-        shared = " that both scored" if unscored else ""
-        return f"{challenger} makes the same choice as {incumbent} on every pair{shared}."
-    if verdict != "undecided":
-        how = "more" if verdict == "ship" else "less"
-        return f"{challenger} {claim} {how} often than {incumbent} does."
-    if waiting:
-        return (
-            f"It needs the verdicts of {counted(waiting, 'pair')}. Run again once the oracle can give them."
-        )
-    if evidence.unusable > MOST_UNUSABLE * evidence.labels:
-        return (
-            f"{evidence.unusable} of {evidence.labels} verdicts are inconsistent, refused or invalid, and a "
-            f"decision allows {MOST_UNUSABLE:.0%}. Mend the oracle, or use one that can judge these pairs."
-        )
-    if evidence.low > 0:
-        return (
-            f"{challenger} is ahead on the pairs that both scored, but it has no scores for {unscored:.1%} "
-            "of the pool, which could undo that lead. Score the rest, or take those prompts out."
-        )
-    if evidence.labels == evidence.contested:
-        return (
-            f"They disagree on {counted(evidence.contested, 'pair')}. All are labelled, and the result could "
-            "be chance. Add prompts."
-        )
-    return f"The budget of {counted(evidence.labels, 'label')} is spent. Raise `--budget` to go on from here."
-
-
-class _Disagreements:
-    """The pairs on which two models disagree, in a random order, and what the first so many of them show."""
-
-    def __init__(self, index: PairIndex, challenger: str, incumbent: str, seed: int) -> None:
-        rows = [index.panel.models.index(name) for name in (challenger, incumbent)]
-        panel = replace(index.panel, scores=index.panel.scores[rows], noise=index.panel.noise[rows])
-
-        two = PairIndex(panel, index.best_of)
-        both = two.has_scores[0] & two.has_scores[1]
-        # The share of the pool that only the incumbent scored.
-        self.unscored = index.share_within(two.has_scores[1]) - index.share_within(both)
-
-        def lead_of(first: Ints, second: Ints) -> Floats:
-            lead = np.subtract(*two.weights(first, second, index.best_of).T) / 2
-            return np.asarray(lead * (both[first] & both[second]))
-
-        first, second, prompt = index.pairs_where(lambda first, second, _: lead_of(first, second) != 0)
-        lead = lead_of(first, second)
-        weight = index.pair_weights[prompt] * np.abs(lead)  # the most that a pair can add to the difference
-        # Not the estimate's numbers: a challenger chosen for its luck there must not be tested on that luck.
-        priority = weight / random_numbers(index.keys(first, second), seed, "compare")
-        order = np.argsort(-priority)
-        self._first, self._second, self._prompt = first[order], second[order], prompt[order]
-        self._side, self._weight, self._priority = np.sign(lead[order]), weight[order], priority[order]
-        self._results = np.full(len(order), np.nan)
-        self.asked, self.judged = np.zeros((2, len(order)), dtype=bool)
-
-        names, domain_of = index.domains
-        shares = np.bincount(domain_of, index.pair_weights * index.pair_counts)
-        groups = positions_by(domain_of[self._prompt]) if np.count_nonzero(shares) > 1 else {}
-        # For each domain in which the two disagree: those pairs, and its share of the pool.
-        self.domains = {names[domain]: (pairs, shares[domain]) for domain, pairs in groups.items()}
-
-    def label(self, pairs: Ints, ask: Ask) -> bool:
-        """Says whether all of them now have a verdict."""
-        pairs = pairs[~self.judged[pairs]]
-        if len(pairs):
-            outcomes = ask(self._first[pairs], self._second[pairs])
-            self.asked[pairs] = True
-            self.judged[pairs] = [outcome is not None for outcome in outcomes]
-            self._results[pairs] = answers_of(outcomes) * self._side[pairs]
-        return bool(self.judged[pairs].all())
-
-    def evidence(self, pairs: Ints, alpha: float, share_of_pool: float = 1.0) -> Evidence:
-        """From as many of these pairs as were reached. One that was passed over counts as unusable."""
-        size = reached(self.judged[pairs])
-        usable = pairs[:size][~np.isnan(self._results[pairs[:size]])]
-        results = self._results[usable]
-        weights = np.maximum(self._weight[usable], self._priority[pairs[size]] if size < len(pairs) else 0)
-        low, high = net_win_interval(results, weights, self._prompt[usable], alpha)
-        scale = float(self._weight[pairs].sum() / share_of_pool)
-        value = scale * float(weights @ results / weights.sum()) if len(usable) else None
-        wins, losses, ties = (int(np.count_nonzero(results == result)) for result in (1, -1, 0))
-        return Evidence(value, scale * low, scale * high, wins, losses, ties, size - len(usable), len(pairs))
-
-    def evidence_in(self, domain: str) -> Evidence:
-        pairs, share = self.domains[domain]
-        return self.evidence(pairs, ALPHA / len(self.domains), share)
-
-    def check_domains(self, ask: Ask, budget: int) -> None:
-        """An early verdict rests on few labels, so the domains that may have regressed get some more."""
-        domains = list(self.domains)
-        while domains := [domain for domain in domains if self._needs_labels(domain)]:
-            for domain in domains:
-                pairs, left = self.domains[domain][0], budget - int(self.asked.sum())
-                following = pairs[~self.judged[pairs]][: min(_LABELS_A_LARGE_DOMAIN, left)]
-                if not len(following) or not self.label(following, ask):
-                    return
-
-    def _needs_labels(self, domain: str) -> bool:
-        evidence = self.evidence_in(domain)
-        is_large = self._weight[self.domains[domain][0]].sum() >= _LARGE_DOMAIN * self._weight.sum()
-        is_unseen = is_large and evidence.wins + evidence.losses + evidence.unusable < _LABELS_A_LARGE_DOMAIN
-        may_be_worse = evidence.losses > evidence.wins and evidence.high >= 0
-        return bool(evidence.labels < evidence.contested and (is_unseen or may_be_worse))

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from pmdc.core.arrays import Floats
-from pmdc.stats.estimation.compare import Evidence
+from pmdc.stats.estimation.disagreements import Evidence
 from pmdc.stats.estimation.pooled import Pooled, summed_by
 from pmdc.stats.estimation.sequential import net_win_interval, standard_errors_needed
 

@@ -55,10 +55,14 @@ def find_drift(labels: Labels, reference: int) -> list[Drift]:
     splits = len(nights) - 2 ** np.arange(int(np.log2(len(nights) - 1)) + 1)
     limit = NormalDist().inv_cdf(1 - _ALPHA / 2 / len(splits) / (2 * models - 1))
     found: dict[int, Drift] = {}
+    best = np.zeros(2 * models)
     for split in splits:
-        (older, one), (recent, other) = (moments(part.sum(axis=1)) for part in np.split(by_night, [split], 1))
+        before, after = (part.sum(axis=1) for part in np.split(by_night, [split], 1))
+        (older, one), (recent, other) = moments(before), moments(after)
         z = np.abs(recent - older) / np.sqrt(np.maximum(one + other, 1e-12))
-        for at in np.flatnonzero(z > limit).tolist():
-            if at not in found or z[at] > found[at].z:
-                found[at] = Drift(at % models, at >= models, int(nights[split]), recent[at], older[at], z[at])
+        # A sharp turn inflates its own variance, so it is dated by the squares that the split explains.
+        explained = (recent - older) ** 2 * before[0] * after[0]
+        for at in np.flatnonzero((z > limit) & (explained > best)).tolist():
+            found[at] = Drift(at % models, at >= models, int(nights[split]), recent[at], older[at], z[at])
+            best[at] = explained[at]
     return sorted(found.values(), key=lambda drift: -drift.z)

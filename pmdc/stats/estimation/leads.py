@@ -17,8 +17,9 @@ import numpy as np
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.estimation.answers import MOST_UNUSABLE
-from pmdc.stats.estimation.compare import ALPHA, Evidence
+from pmdc.stats.estimation.disagreements import Evidence
 from pmdc.stats.estimation.estimator import Estimator
+from pmdc.stats.estimation.hypotheses import ALPHA
 from pmdc.stats.estimation.pair_index import Mask
 from pmdc.stats.estimation.sampler import Sampler
 from pmdc.stats.estimation.sequential import net_win_interval, standard_errors_needed

@@ -34,7 +34,8 @@ CUT = """() => {
 def store(tmp_path_factory):
     folder, rows = tmp_path_factory.mktemp("checkpoints"), rollouts(90, NOISE)
     rows = [row | {"domain": f"domain-number-{at // 3 % 7}"} for at, row in enumerate(rows)]
-    sections = {"estimate": {"budget": 50}, "nightly": {"prompts": 30}, "incumbent": "production"}
+    sections = {"estimate": {"budget": 25}, "nightly": {"prompts": 30}, "incumbent": "production"}
+    sections["selection"] = {"k": 2}
     for day, left_out in [(1, 4000), (2, 4000), (3, 500)]:
         models = [name for name in NOISE if name != f"{RUN}{left_out}"]
         store = play(write_tournament(folder, rows, models, **sections), str(day), f"2026-03-0{day}")

@@ -67,7 +67,7 @@ def test_the_page_shows_the_databases_figures(show, nights):
     expected = {"ranking", "duels", "domains", "history", "reshuffle", "audit", "pairs", "roster"}
     assert {section.get_attribute("id") for section in page.locator("main > section").all()} == expected
 
-    sql = "SELECT model, value, low, high FROM latest_ranking WHERE method = 'accuracy' ORDER BY rank"
+    sql = "SELECT model, value, low, high FROM latest_ranking WHERE method = 'pooled_accuracy' ORDER BY rank"
     table = page.locator("#ranking table").first
     ticks = {float(tick.text_content()[:-1]) / 100: middle(tick) for tick in table.locator(".tick").all()}
     (least, left), *_, (most, right) = ticks.items()

@@ -4,8 +4,10 @@ import pytest
 from pmdc.stats.estimation.compare import compare
 from pmdc.stats.estimation.pair_index import PairIndex
 from pmdc.stats.estimation.sequential import net_win_interval
+from pmdc.stats.estimation.settings import DecisionConfig
 from tests.support.estimation import QualityOracle, noisy_panel, true_accuracy, with_domains
 from tests.support.panels import panel_of
+from tests.support.pooling import checkpoints
 
 PANEL, QUALITY = noisy_panel([4] * 400, errors=(0.3, 2.0, 2.0))
 
@@ -98,3 +100,52 @@ def test_many_wins_on_one_prompt_are_one_piece_of_evidence():
         net_win_interval(wins, weights, prompt, 0.05) for prompt in (np.arange(30), np.zeros(30))
     )
     assert 0.4 < apart[0] < 0.8 and together[0] < 0
+
+
+def with_a_weak_domain(wrong):
+    """The challenger is far better elsewhere, but ranks these first responses of `safety` backwards."""
+    scores = PANEL.scores[:2].copy()
+    scores[:, :160] = QUALITY[:160]
+    scores[0, :wrong] *= -1
+    return with_domains(panel_of(scores, [4] * 400), ["safety"] * 40 + ["chat", "code"] * 180)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_protected_domain_that_regressed_keeps_the_incumbent(seed):
+    settings = DecisionConfig(domains=("safety",))
+    result = decide(QualityOracle(QUALITY), panel=with_a_weak_domain(60), seed=seed, settings=settings)
+    assert (result.verdict, result.domains["safety"].status) == ("keep", "regressed")
+    assert "must not regress" in result.reason
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_worse_domain_is_never_left_at_zero_with_budget_to_spare(seed):
+    panel, quality = noisy_panel([4] * 400, errors=(0.2, 2.0), seed=seed)
+    scores, noise = panel.scores.copy(), np.random.default_rng([seed, 1]).normal(size=160)
+    scores[:, :160] = quality[:160] + 2.5 * noise, quality[:160] + 0.3 * noise[::-1]
+    panel = with_domains(panel_of(scores, [4] * 400), ["safety"] * 40 + ["chat"] * 360)
+    result = decide(QualityOracle(quality), panel=panel, seed=seed)
+    assert (result.verdict, result.regressed) == ("ship", ["safety"])
+
+
+def test_a_protected_domain_that_the_budget_cannot_clear_is_unchecked():
+    panel = with_domains(PANEL, ["safety"] * 4 + ["chat"] * 396)
+    free = decide(QualityOracle(QUALITY), panel=panel)
+    bound = decide(QualityOracle(QUALITY), panel=panel, settings=DecisionConfig(domains=("safety",)))
+    assert (free.verdict, bound.verdict, bound.domains["safety"].status) == ("ship", "undecided", "unchecked")
+    assert (
+        decide(QualityOracle(QUALITY), panel=panel, settings=DecisionConfig(domains=("chat",))).verdict
+        == "ship"
+    )
+
+
+def test_a_margin_ships_an_equal_model_but_seldom_one_that_is_worse_by_the_margin():
+    def ships(lead, seed):
+        scores, quality = checkpoints(np.random.default_rng(seed), 2400, [lead])
+        panel, settings = panel_of(scores, [2] * 1200), DecisionConfig(margin=0.04)
+        return (
+            decide(QualityOracle(quality), "m1", "m0", panel, seed=seed, settings=settings).verdict == "ship"
+        )
+
+    assert sum(ships(0, seed) for seed in range(20)) >= 16
+    assert sum(ships(-0.04, seed) for seed in range(60)) <= 3
