@@ -11,6 +11,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from tests.support.processes import free_port
+
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
