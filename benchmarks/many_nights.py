@@ -1,56 +1,59 @@
-"""What the 100th night costs against the 10th: 200 fresh prompts x 8 responses x 10 recorded models a night.
+"""What the 365th night costs against the 10th, with an incumbent, and with Dagster's history growing too.
 
-The nights before each are kept in FOLDER, so that a second call only times.
+Each night's files hold 200 fresh prompts x 8 responses x 10 recorded models, so that only the history grows.
+The earlier nights are kept in FOLDER, and a second call only times.
 """
 
 import argparse
 import shutil
-import statistics
+from datetime import date, timedelta
 from pathlib import Path
+from statistics import median
 
-import dagster as dg
 from recorded_pool import timed_run, write_config, write_pool
 
 import pmdc
 
-NIGHTS = (10, 100)
+NIGHTS = (10, 365)
+PROMPTS = 200
+
+
+def prepare(folder: Path, night: int) -> str:
+    """Writes the night's files, and returns its label."""
+    write_pool(folder, PROMPTS, responses=8, models=10, first=night * PROMPTS)
+    write_config(folder, models=10, nightly={"prompts": PROMPTS}, incumbent="m1")
+    return str(date(2025, 1, 1) + timedelta(night))
 
 
 def play_earlier_nights(folder: Path) -> None:
-    write_pool(folder, prompts=200 * max(NIGHTS), responses=8, models=10)
-    write_config(folder, models=10, nightly={"prompts": 200})
-    shutil.rmtree(folder / ".pmdc", ignore_errors=True)
-    for night in range(1, max(NIGHTS)):
-        pmdc.run(folder / "tournament.yaml", str(night))
-        if night + 1 in NIGHTS:
-            shutil.copytree(folder / ".pmdc", folder / f"before-{night + 1}", dirs_exist_ok=True)
-
-
-def time_night(folder: Path, night: int) -> tuple[float, float]:
-    """Seconds in all, and of those, seconds to publish the database."""
-    shutil.rmtree(folder / ".pmdc")
-    shutil.copytree(folder / f"before-{night}", folder / ".pmdc")
-    run = timed_run(folder, "--night", str(night))
-    with dg.DagsterInstance.from_config(str(folder / ".pmdc" / "dagster_home")) as instance:
-        published = instance.get_latest_materialization_event(dg.AssetKey("tournament_db"))
-    return run.seconds, published.asset_materialization.metadata["seconds"].value
+    playing = folder / "playing"
+    shutil.rmtree(playing, ignore_errors=True)
+    for night in range(1, max(NIGHTS) - 1):
+        pmdc.run(playing / "tournament.yaml", prepare(playing, night))
+        if night + 2 in NIGHTS:
+            shutil.copytree(playing, folder / f"before-{night + 1}", dirs_exist_ok=True)
+    shutil.rmtree(playing)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--repeats", type=int, default=3, help="0 only plays the earlier nights")
+    parser.add_argument("--repeats", type=int, default=5, help="nights in a row from each; 0 times none")
     options = parser.parse_args()
-    if not (options.folder / f"before-{max(NIGHTS)}").exists():
+    if not (options.folder / f"before-{max(NIGHTS) - 1}").exists():
         play_earlier_nights(options.folder)
-    totals = []
-    for night in NIGHTS if options.repeats else ():
-        timings = [time_night(options.folder, night) for _ in range(options.repeats)]
-        total, publishing = map(statistics.median, zip(*timings, strict=True))
-        totals.append(total)
-        print(
-            f"night {night}: {total:.1f} s ({total / totals[0]:.2f}x), of which publishing {publishing:.1f} s"
-        )
+    if not options.repeats:
+        return
+    seconds: dict[int, list[float]] = {night: [] for night in NIGHTS}
+    for later in range(-1, options.repeats):  # the first settles the copy, and is not counted
+        for night in NIGHTS:
+            folder = options.folder / f"from-{night}"
+            if later < 0:
+                shutil.rmtree(folder, ignore_errors=True)
+                shutil.copytree(options.folder / f"before-{night - 1}", folder)
+            seconds[night].append(timed_run(folder, "--night", prepare(folder, night + later)).seconds)
+    early, late = (median(seconds[night][1:]) for night in NIGHTS)
+    print(f"night {NIGHTS[0]}: {early:.1f} s; night {NIGHTS[1]}: {late:.1f} s, {late / early:.2f} of that")
 
 
 if __name__ == "__main__":

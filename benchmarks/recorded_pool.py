@@ -23,17 +23,19 @@ class Timed:
     result: dict
 
 
-def write_pool(folder: Path, prompts: int, responses: int, models: int) -> None:
+def write_pool(folder: Path, prompts: int, responses: int, models: int, first: int = 0) -> None:
+    """`first` numbers the first prompt, and seeds the rest."""
     folder.mkdir(parents=True, exist_ok=True)
-    random, rows = np.random.default_rng(0), prompts * responses
+    random, rows = np.random.default_rng(first), prompts * responses
     vocabulary = np.array([f"w{number:04d}" for number in range(5000)])
     phrases = pl.Series(
-        [" ".join(random.choice(vocabulary, size)) for size in random.integers(1, 40, 50_000)]
+        [" ".join(random.choice(vocabulary, size)) for size in random.integers(1, 40, min(4 * rows, 50_000))]
     )
     parts = [phrases.gather(random.integers(len(phrases), size=rows)) for _ in range(_WORDS // 20)]
     number = pl.int_range(rows, eager=True)
     ids = pl.select(
-        prompt_id=pl.format("p{}", number // responses), response_id=pl.format("r{}", number % responses)
+        prompt_id=pl.format("p{}", first + number // responses),
+        response_id=pl.format("r{}", number % responses),
     )
     quality = random.normal(size=rows)
     pool = ids.gather_every(responses).select(

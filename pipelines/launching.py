@@ -12,8 +12,9 @@ import sqlalchemy.exc
 
 from assets.factory import AssetFactory
 from assets.ops import RunState
+from assets.publishing import DATABASE, REPORT
 from pipelines.event_log import event_log_kept_open
-from pipelines.graph import build_graph
+from pipelines.graph import TOURNAMENT_JOB, build_graph
 from pipelines.home import dagster_home
 from pipelines.jobs import (
     COMPARE,
@@ -37,6 +38,7 @@ from pmdc.config.schema import Config
 from pmdc.core.errors import PmdcError
 from pmdc.stages.draw import drawn_nights
 from pmdc.stages.run import Run
+from pmdc.stages.settled import look_back, settle
 from pmdc.stages.versions import refresh_versions
 from pmdc.store.history import is_published
 
@@ -63,6 +65,8 @@ def materialize(run: Run, job_name: str) -> None:
     refresh_versions(run.config, run.services.store.memo, now=True)
     state, factory = RunState(run), AssetFactory(run.config)
     job = build_graph(factory).resolve_job_def(job_name)
+    if job_name == TOURNAMENT_JOB and look_back(run):
+        job = job.get_subset(asset_selection={factory.key(DATABASE), factory.key(REPORT)})
     partition = run.night if job.partitions_def else None
     with _instance(run.config, job_name) as instance:
         if factory.nights and partition:
@@ -80,6 +84,8 @@ def materialize(run: Run, job_name: str) -> None:
             told = cause.message.strip() if cause else failure.message
             remedy = _HISTORY_REMEDY if "sqlite" in str(told) else "The run's log in `pmdc serve` has more."
             raise PmdcError(f"Dagster failed, in {dagster_home(run.config)}: {told}\n{remedy}")
+    if job_name == TOURNAMENT_JOB and result.success:
+        settle(run)
 
 
 def execute(run: Run, job_name: str, **options: Any) -> Any:

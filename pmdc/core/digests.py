@@ -5,11 +5,12 @@ import json
 from pathlib import Path
 
 _HEX_DIGITS = 32
+_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def digest(*parts: object) -> str:
     """A key for JSON-serialisable values."""
-    return digest_bytes(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode())
+    return digest_bytes(_JSON.encode(parts).encode())
 
 
 def digest_bytes(content: bytes) -> str:

@@ -29,6 +29,10 @@ class Panel:
         digests = b"".join([hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts])
         return np.frombuffer(digests, dtype="<u8")
 
+    def know_hashes(self, text_hashes: NDArray[np.uint64]) -> None:
+        """As an earlier run worked them out for these responses."""
+        vars(self)["text_hashes"] = text_hashes
+
     @cached_property
     def offsets(self) -> Ints:
         """Prompt `p` owns the responses from `offsets[p]` up to `offsets[p + 1]`."""

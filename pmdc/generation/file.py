@@ -55,6 +55,10 @@ class FileSpec(FileSource, SourceSpec):
     def responses(self) -> pl.DataFrame:
         return read_responses(self)
 
+    @property
+    def is_read(self) -> bool:
+        return "responses" in vars(self)
+
     def responses_to(self, prompts: pl.DataFrame) -> pl.DataFrame:
         responses = adopt_prompt_ids(self.responses, prompts)
         return responses.join(prompts, on="prompt_id", how="semi", maintain_order="left").drop(

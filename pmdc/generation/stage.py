@@ -1,6 +1,6 @@
 """From the config's candidate sources to one table of responses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from json.encoder import encode_basestring_ascii
 
 import polars as pl
@@ -13,7 +13,24 @@ from pmdc.data.pool.ids import IDS, derived_ids, looks_derived
 from pmdc.data.tables.limits import RESPONSES_PER_PROMPT
 
 
-def mix(prompts: pl.DataFrame, candidates: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+def text_keys(rows: pl.DataFrame) -> pl.Series:
+    """`digest(prompt_key, response)`, with the JSON written by hand for speed."""
+
+    def of(keys: list[str], texts: list[str]) -> pl.Series:
+        spelt = zip(keys, map(encode_basestring_ascii, texts), strict=True)
+        return pl.Series([digest_bytes(f'["{key}",{text}]'.encode()) for key, text in spelt], dtype=pl.String)
+
+    parts = (
+        of(part["prompt_key"].to_list(), part["response"].to_list()) for part in rows.iter_slices(20_000)
+    )
+    return pl.concat([pl.Series(dtype=pl.String), *parts], rechunk=True)
+
+
+def mix(
+    prompts: pl.DataFrame,
+    candidates: Mapping[str, pl.DataFrame],
+    keys_of: Callable[[pl.DataFrame], pl.Series] = text_keys,
+) -> pl.DataFrame:
     """A table of `frames.RESPONSES`."""
     if not candidates:
         return RESPONSES.to_frame()
@@ -23,7 +40,7 @@ def mix(prompts: pl.DataFrame, candidates: Mapping[str, pl.DataFrame]) -> pl.Dat
         for name, rows in candidates.items()
     }
     rows = united(offers).join(asked, on="prompt_id", maintain_order="left")
-    return rows.with_columns(text_key=_text_keys(rows)).select(*RESPONSES, pl.col("^step$"))
+    return rows.with_columns(text_key=keys_of(rows)).select(*RESPONSES, pl.col("^step$"))
 
 
 def united(candidates: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
@@ -71,13 +88,3 @@ def _offered(candidates: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     # A long run may repeat a few texts more often than a prompt can have responses. They then play once.
     is_crowded = (pl.len().over("prompt_id") > RESPONSES_PER_PROMPT) & looks_derived(shared)
     return rows.with_columns(response_id=pl.when((own != earliest) & ~is_crowded).then(own).otherwise(shared))
-
-
-def _text_keys(rows: pl.DataFrame) -> pl.Series:
-    """`digest(prompt_key, response)`, with the JSON written by hand for speed."""
-    keys = [
-        digest_bytes(f'["{key}",{encode_basestring_ascii(text)}]'.encode())
-        for chunk in rows.select("prompt_key", "response").iter_slices(50_000)
-        for key, text in chunk.iter_rows()
-    ]
-    return pl.Series(keys, dtype=pl.String)

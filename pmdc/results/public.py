@@ -52,7 +52,7 @@ class Database:
     def tables(self) -> list[str]:
         """The names of its tables and views."""
         with reading(self.path) as connection:
-            return query(connection, "SHOW TABLES")["name"].to_list()
+            return [name for name in query(connection, "SHOW TABLES")["name"] if not name.startswith("_")]
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in (names := self.tables()):

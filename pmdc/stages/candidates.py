@@ -1,17 +1,21 @@
 """The stage that generates or imports one source's responses."""
 
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from pmdc.core.code import code_version
+from pmdc.core.digests import digest
 from pmdc.data.frames import CANDIDATES
 from pmdc.generation.file import FileSpec
-from pmdc.generation.stage import mix, rollouts_in
+from pmdc.generation.stage import mix, rollouts_in, text_keys
 from pmdc.stages.faults import OWN_FAULTS, fault_of
 from pmdc.stages.inputs import check_source, pool_of
 from pmdc.stages.outputs import Output
 from pmdc.stages.pool import prompts_of
+from pmdc.stages.reuse import basis_of, reused
 from pmdc.stages.run import Run
 
 NO_PAIRS = "No prompt has two different responses. Add a candidate source, or raise its `samples`."
@@ -30,8 +34,13 @@ class Candidates(Output):
 
 def gather_candidates(run: Run, name: str) -> Candidates:
     spec, prompts, services = run.config.candidates[name], prompts_of(run), run.services
+    stage, basis = f"candidates/{name}", None
     try:
         check_source(run, name)
+        if isinstance(spec, FileSpec):
+            basis, held = basis_of(run, spec), {"rows": spec.responses_to(prompts)} if spec.is_read else {}
+            if found := run.outputs.reuse(stage, Candidates, basis, **held):
+                return found
         fingerprint = spec.fingerprint(services.store.memo)
         if run.dry:
             stored = spec.stored(name, prompts, services)
@@ -43,7 +52,7 @@ def gather_candidates(run: Run, name: str) -> Candidates:
             output = Candidates(made.candidates, fingerprint, made.stopped, note=made.note, new=made.new)
     except OWN_FAULTS as error:
         output = Candidates(CANDIDATES.to_frame(), **fault_of(name, error))
-    return run.outputs.save(f"candidates/{name}", output)
+    return run.outputs.save(stage, output, basis)
 
 
 def sources_of(run: Run) -> dict[str, Candidates]:
@@ -53,7 +62,21 @@ def sources_of(run: Run) -> dict[str, Candidates]:
 def responses_of(run: Run) -> pl.DataFrame:
     """A table of `frames.RESPONSES`."""
     offers = {name: source.rows for name, source in sources_of(run).items()}
-    return run.once("responses", lambda: mix(prompts_of(run), offers))
+    return run.once("responses", lambda: mix(prompts_of(run), offers, partial(_text_keys, run)))
+
+
+def responses_version(run: Run) -> str | None:
+    """None where the stages' outputs are not stored."""
+    versions = {name: run.outputs.version(f"candidates/{name}") for name in run.config.candidates}
+    return digest(code_version(), list(versions.items())) if all(versions.values()) else None
+
+
+def _text_keys(run: Run, responses: pl.DataFrame) -> pl.Series:
+    if not (version := responses_version(run)):
+        return text_keys(responses)
+    return reused(run, "text keys", version, lambda: {"keys": text_keys(responses).to_frame()})[
+        "keys"
+    ].to_series()
 
 
 def rollouts_of(run: Run) -> pl.DataFrame:

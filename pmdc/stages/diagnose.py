@@ -20,7 +20,8 @@ from pmdc.diagnostics.result import DiagnosisResult
 from pmdc.diagnostics.settings import DiagnosticsConfig
 from pmdc.diagnostics.truth import free_labels
 from pmdc.oracles.judging import Judging
-from pmdc.results.database import publish, query, reading
+from pmdc.results.database import query, reading
+from pmdc.results.publication import publish
 from pmdc.results.report.page import write_report
 from pmdc.stages.candidates import NO_PAIRS
 from pmdc.stages.inputs import check_names, oracle_of

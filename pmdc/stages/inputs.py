@@ -1,23 +1,31 @@
 """The checks that find bad input before any work. Each stage makes its own, and a command makes them all."""
 
 import logging
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import polars as pl
 
 from pmdc.config.schema import Config
+from pmdc.core.digests import digest
 from pmdc.core.errors import InputError
 from pmdc.core.messages import counted
 from pmdc.core.sections import Section, nearest
 from pmdc.data.benchmark import read_benchmark
 from pmdc.data.pool.prompts import read_pool
+from pmdc.data.pool.source import FileSource
 from pmdc.diagnostics.probes.custom import check_perturbations
 from pmdc.llm.access import check_keys, check_prices, sections_in
 from pmdc.oracles.base import OracleSpec
 from pmdc.oracles.judging import Judging
+from pmdc.oracles.labels import LabelsSpec
 from pmdc.oracles.reference import ReferenceSpec
+from pmdc.scoring.base import RewardModelSpec
+from pmdc.scoring.recorded import RecordedSpec
 from pmdc.stages.fitted import without_fitted
 from pmdc.stages.mismatches import find_mismatches
 from pmdc.stages.retired import without_retired
+from pmdc.stages.reuse import basis_of, reused
 from pmdc.stages.run import Run
 from pmdc.stages.tracking import check_tracking
 from pmdc.stages.webhook import webhook_url
@@ -84,25 +92,59 @@ def check_domains(run: Run) -> None:
 
 def file_notes(run: Run) -> list[str]:
     """On files that may not belong together. Raises InputError for those that cannot."""
-    for name, spec in run.config.candidates.items():
-        if spec.kind == "file":
-            check_source(run, name)
-    return run.once("file notes", lambda: find_mismatches(run, pool_of(run)))
+
+    def find() -> list[str]:
+        files = [name for name, spec in run.config.candidates.items() if spec.kind == "file"]
+        notes = [*_pool(run)["notes"], *(note for name in files for note in check_source(run, name))]
+        found = find_mismatches(run, pool_of(run), pool_basis(run), _files_of_numbers(run))
+        return list(dict.fromkeys([*found, *notes]))
+
+    return run.once("file notes", find)
 
 
-def check_source(run: Run, name: str) -> None:
+def _files_of_numbers(run: Run) -> Iterator[RecordedSpec | LabelsSpec]:
+    for section in sections_in(run.config):
+        if isinstance(section, RecordedSpec):
+            try:
+                _check_file_or_model(run, section)
+            except InputError:
+                continue  # the model's own check says so, and the other models are still ranked
+        if isinstance(section, RecordedSpec | LabelsSpec):
+            yield section
+
+
+def check_source(run: Run, name: str) -> list[str]:
     _check_access(run, spec := run.config.candidates[name])
-    run.once(("source", name), lambda: spec.check(pool_of(run)))
+    return _checked(run, ("source", name), spec, lambda: spec.check(pool_of(run)))
 
 
 def check_model(run: Run, name: str) -> None:
     _check_access(run, spec := run.config.reward_models[name])
-    run.once(("model", name), lambda: spec.check(pool_of(run)))
+    _check_file_or_model(run, spec)
+
+
+def _check_file_or_model(run: Run, spec: RewardModelSpec) -> None:
+    _checked(
+        run, ("model", spec.model_dump_json(serialize_as_any=True)), spec, lambda: spec.check(pool_of(run))
+    )
+
+
+def _checked(run: Run, name: object, spec: Section, check: Callable[[], None]) -> list[str]:
+    """A file that has passed with this pool is not read again. Returns the notes on it."""
+    if not isinstance(spec, FileSource):
+        run.once(name, check)
+        return []
+
+    def find() -> dict[str, list[str]]:
+        check()
+        return {"notes": spec.notes}
+
+    return reused(run, name, [pool_basis(run), basis_of(run, spec)], find)["notes"]
 
 
 def check_oracle(run: Run) -> None:
     _check_access(run, oracle_of(run))
-    run.once("oracle", lambda: _check_judging(run, oracle_of(run)))
+    _checked(run, "oracle", oracle_of(run), lambda: _check_judging(run, oracle_of(run)))
 
 
 def _check_judging(run: Run, oracle: OracleSpec) -> None:
@@ -121,7 +163,7 @@ def _check_judging(run: Run, oracle: OracleSpec) -> None:
 def check_gold(run: Run) -> None:
     if gold := run.config.gold:
         _check_access(run, gold)
-        run.once("gold", lambda: _check_judging(run, gold.oracle))
+        _checked(run, "gold", gold.oracle, lambda: _check_judging(run, gold.oracle))
 
 
 def oracle_of(run: Run) -> OracleSpec:
@@ -131,13 +173,26 @@ def oracle_of(run: Run) -> OracleSpec:
 
 def pool_of(run: Run) -> pl.DataFrame:
     """Every prompt of the user's files."""
-    config = run.config
+    prompts: pl.DataFrame = _pool(run)["prompts"]
+    return prompts
 
-    def read() -> pl.DataFrame:
-        is_wanted = any(getattr(section, "reads_columns", False) for section in sections_in(config))
-        return read_pool(config.pool.sources, with_columns=is_wanted)
 
-    return run.once("pool", read)
+def pool_basis(run: Run) -> str:
+    return run.once(
+        "pool basis", lambda: digest(basis_of(run, *run.config.pool.sources), _reads_columns(run))
+    )
+
+
+def _pool(run: Run) -> dict[str, Any]:
+    def read() -> dict[str, Any]:
+        prompts = read_pool(sources := run.config.pool.sources, with_columns=_reads_columns(run))
+        return {"prompts": prompts, "notes": [note for source in sources for note in source.notes]}
+
+    return reused(run, "pool", pool_basis(run), read)
+
+
+def _reads_columns(run: Run) -> bool:
+    return any(getattr(section, "reads_columns", False) for section in sections_in(run.config))
 
 
 def playable_prompts(run: Run) -> pl.DataFrame:

@@ -54,13 +54,31 @@ class Outputs:
         self._held: dict[str, Any] = {}
         self._parts: dict[str, Part | None] = {}
 
-    def save(self, stage: str, output: OutputT) -> OutputT:
+    def save(self, stage: str, output: OutputT, basis: str | None = None) -> OutputT:
+        """`basis` stands for all that it was made from, besides the stages before it."""
         self._held[stage] = output
         if self._store:
             values = {each.name: getattr(output, each.name) for each in fields(output)}
             tables = {name: values.pop(name) for name in list(values) if type(values[name]) is pl.DataFrame}
             about = {"values": values, "run_id": self._run_id, "inputs": self._inputs(stage)}
+            about |= {"basis": basis} if basis and not output.problem else {}
             self._parts[stage] = keep_output(self._store, self._night, stage, tables, about)
+        return output
+
+    def reuse(
+        self, stage: str, kind: type[OutputT], basis: str | None, **held: pl.DataFrame
+    ) -> OutputT | None:
+        """The stored output, if it was made from the same. `held` has tables of it that are at hand."""
+        part = self._part(stage)
+        if not (basis and part and part.about.get("basis") == basis and self.is_current(stage)):
+            return None
+        tables: dict[str, Any] = {name: part.read(name) for name in part.checksums if name not in held}
+        if any(rows is None for rows in tables.values()) or not all(map(part.is_whole, held)):
+            return None
+        output = kind(**part.about["values"] | tables | held)
+        self._held[stage] = output = (
+            output if part.about["run_id"] == self._run_id else replace(output, new=0)
+        )
         return output
 
     def load(self, stage: str, kind: type[OutputT]) -> OutputT:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from pmdc.core.digests import digest
 from pmdc.stages.draw import draw_for, keep_draw
-from pmdc.stages.inputs import playable_prompts, pool_of
+from pmdc.stages.inputs import playable_prompts, pool_basis, pool_of
 from pmdc.stages.outputs import POOL, Output
 from pmdc.stages.run import Run
 
@@ -23,7 +24,9 @@ def draw_prompts(run: Run) -> Pool:
     draw = draw_for(run.night, playable_prompts(run), config.nightly, config.seed, store)
     if not run.dry:
         keep_draw(draw, store)
-    return run.outputs.save(POOL, Pool(draw.prompts, pool_of(run).height))
+    basis = digest(pool_basis(run), draw.prompts["prompt_id"].hash().sum())
+    found = run.outputs.reuse(POOL, Pool, basis, prompts=draw.prompts)
+    return found or run.outputs.save(POOL, Pool(draw.prompts, pool_of(run).height), basis)
 
 
 def prompts_of(run: Run) -> pl.DataFrame:

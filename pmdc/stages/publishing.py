@@ -1,55 +1,53 @@
 """The last stages: the run's rows of the database, and its report."""
 
 import json
-from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from pmdc.core.digests import digest
 from pmdc.core.errors import PmdcError
 from pmdc.core.files import write_bytes
 from pmdc.core.nights import sort_keys
 from pmdc.data.pairs import VERDICTS
 from pmdc.data.panel import Panel
-from pmdc.results.database import publish, published_verdicts
+from pmdc.data.pool.ids import IDS
+from pmdc.results.publication import Current, Rows, publish, published_verdicts
 from pmdc.results.report.page import write_report
 from pmdc.results.report.published import open_published
 from pmdc.results.schemas import CURRENT, HISTORY, PAIR_IDS
-from pmdc.stages.candidates import responses_of, rollouts_of, sources_of
+from pmdc.stages.candidates import responses_of, responses_version, rollouts_of, sources_of
 from pmdc.stages.gold import gold_of
+from pmdc.stages.inputs import pool_basis
+from pmdc.stages.outputs import POOL
 from pmdc.stages.pool import prompts_of
 from pmdc.stages.ranking import basis_of, ranking_of
 from pmdc.stages.run import Run
 from pmdc.stages.scores import Scores, panel_of, scores_of
 from pmdc.stages.selection import selection_of
+from pmdc.stages.settled import repeated_run
 from pmdc.stages.tracking import track_run
 from pmdc.stages.verdicts import damaged_verdicts, positions, verdicts_of
 from pmdc.stages.webhook import announce_run
-from pmdc.store.history import keep_run
+from pmdc.store.history import Part, keep_run
 
 _UNPUBLISHED_SETTINGS = {"base_url", "args", "extra_body"}
 
 
 def publish_run(run: Run) -> dict[str, pl.DataFrame]:
     """Returns the run's own rows of each table of the history."""
-    store, panel = run.services.store, panel_of(run)
-    record, given = published_verdicts(store), verdicts_of(run).pairs.select(*VERDICTS).drop_nulls("outcome")
-    record.append(given.join(record.read(), on=given.columns, how="anti", nulls_equal=True))
-    tables = {
-        name: rows.with_columns(run_id=pl.lit(run.id)).select(*HISTORY[name]).cast(HISTORY[name])
-        for name, rows in _history(run).items()
-    }
-    keep_run(store, run.id, tables, run.outputs.records)
-    current = {
-        "prompts": [prompts_of(run).select(*CURRENT["prompts"])],
-        "responses": [responses_of(run).drop("text_key")],
-        "rollouts": [rollouts_of(run)],
-        "scores": _scores(panel),
-    }
-    publish(store, current if is_latest(run) else None)
+    store = run.services.store
+    if earlier := repeated_run(run):
+        keep_run(store, run.id, tables := _again(run, earlier), earlier.records)
+        publish(store)
+    else:
+        _keep_verdicts(run)
+        keep_run(store, run.id, tables := _typed(_history(run)), run.outputs.records)
+        publish(store, _current(run) if is_latest(run) else None)
     announce_run(run.config, store, run.id)
     track_run(run.config, store, run.id)
     return tables
@@ -80,6 +78,41 @@ def is_latest(run: Run) -> bool:
         played = [row["night"] for row in sorted(published.runs, key=lambda row: row["started_at"])]
     keys = sort_keys([*played, run.night])
     return keys[-1] == max(keys)
+
+
+def _keep_verdicts(run: Run) -> None:
+    record = published_verdicts(run.services.store)
+    given = verdicts_of(run).pairs.select(*VERDICTS).drop_nulls("outcome")
+    known = record.read(pl.col("prompt_id").is_in(given["prompt_id"].implode()))
+    record.append(given.join(known, on=given.columns, how="anti", nulls_equal=True))
+
+
+def _typed(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    return {
+        name: rows.select(
+            pl.col(column).cast(kind) for column, kind in HISTORY[name].items() if column != "run_id"
+        )
+        for name, rows in tables.items()
+    }
+
+
+def _again(run: Run, earlier: Part) -> dict[str, pl.DataFrame]:
+    """Its rows, with no work done."""
+    tables = {name: rows for name in earlier.checksums if (rows := earlier.read(name)) is not None}
+    own = _time_and_cost(run) | dict.fromkeys(("generated", "judged", "gold"), 0)
+    changed = {"runs": own, "models": {"scored": 0}, "sources": {"generated": 0}}
+    for name, values in changed.items():
+        tables[name] = tables[name].with_columns(pl.lit(value).alias(key) for key, value in values.items())
+    return _typed(tables)
+
+
+def _time_and_cost(run: Run) -> dict[str, Any]:
+    return {
+        "started_at": run.started_at.replace(tzinfo=None),
+        "finished_at": datetime.now(UTC).replace(tzinfo=None),
+        "calls": run.services.spend.spent.calls,
+        "cost": run.services.spend.spent.cost,
+    }
 
 
 def _history(run: Run) -> dict[str, pl.DataFrame]:
@@ -135,8 +168,7 @@ def _with_texts(panel: Panel, pairs: pl.DataFrame) -> pl.DataFrame:
 def _run(run: Run) -> dict[str, Any]:
     ranking = ranking_of(run)
     return {
-        "started_at": run.started_at.replace(tzinfo=None),
-        "finished_at": datetime.now(UTC).replace(tzinfo=None),
+        **_time_and_cost(run),
         "status": "incomplete" if ranking.problems else "complete",
         "night": run.night,
         "seed": run.config.seed,
@@ -147,8 +179,6 @@ def _run(run: Run) -> dict[str, Any]:
         "gold": gold_of(run).new,
         "problems": ranking.problems,
         "notes": list(dict.fromkeys(filter(None, [*ranking.notes, damaged_verdicts(run.services.store)]))),
-        "calls": run.services.spend.spent.calls,
-        "cost": run.services.spend.spent.cost,
     }
 
 
@@ -198,8 +228,19 @@ def _pair_scores(panel: Panel, pairs: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([empty, *frames]).sort(*PAIR_IDS, maintain_order=True)
 
 
-def _scores(panel: Panel) -> Iterator[pl.DataFrame]:
-    ids = panel.responses.select("prompt_id", "response_id")
-    for model, scores in zip(panel.models, panel.scores, strict=True):
-        rows = ids.with_columns(model=pl.lit(model), score=pl.Series(scores, nan_to_null=True))
-        yield rows.drop_nulls("score")
+def _current(run: Run) -> Current:
+    panel, texts, version = panel_of(run), responses_version(run), run.outputs.version
+
+    def scores(model: int) -> pl.DataFrame:
+        values = pl.Series(panel.scores[model], nan_to_null=True)
+        rows = panel.responses.select(*IDS, model=pl.lit(panel.models[model]), score=values)
+        return rows.drop_nulls("score") if values.has_nulls() else rows
+
+    return Current(
+        {
+            "prompts": Rows(version(POOL), lambda: prompts_of(run).select(*CURRENT["prompts"])),
+            "responses": Rows(texts, lambda: responses_of(run).drop("text_key")),
+            "rollouts": Rows(texts and digest(texts, pool_basis(run)), partial(rollouts_of, run)),
+        },
+        {name: Rows(version(f"scores/{name}"), partial(scores, at)) for at, name in enumerate(panel.models)},
+    )

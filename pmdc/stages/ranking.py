@@ -40,6 +40,7 @@ class Ranking(Output):
     decision: dict[str, Any]
     problems: list[str]  # any of these makes the run incomplete
     notes: list[str]
+    is_provisional: bool = False  # the pooling has something to say, which the next run may not
 
 
 def rank_models(run: Run) -> Ranking:
@@ -94,6 +95,7 @@ def rank_models(run: Run) -> Ranking:
         decision,
         list(dict.fromkeys(problems)),
         [*notes, *pooling.notes],
+        bool(pooling.notes or pooling.restart),
         also_scored=pooling.scored,
         problem=None if pooled.ranking.height else unranked,
     )

@@ -9,17 +9,20 @@ import numpy as np
 import polars as pl
 
 from pmdc.core.compute import Placement
+from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.core.messages import counted
 from pmdc.data.panel import Panel
 from pmdc.scoring.base import Preflight, Scored
 from pmdc.scoring.mix import Mix, MixContestant, members_of
+from pmdc.scoring.recorded import RecordedSpec
 from pmdc.scoring.stage import Contestant, check_usable
-from pmdc.stages.candidates import gather_candidates, has_pairs, responses_of
+from pmdc.stages.candidates import gather_candidates, has_pairs, responses_of, responses_version
 from pmdc.stages.faults import OWN_FAULTS, fault_of
 from pmdc.stages.inputs import check_model
 from pmdc.stages.outputs import Output
 from pmdc.stages.pool import draw_prompts, prompts_of
+from pmdc.stages.reuse import basis_of, reused
 from pmdc.stages.run import Run
 
 
@@ -67,8 +70,12 @@ def score_responses(run: Run, name: str, *, even_unpaired: bool = False) -> Scor
     spec = run.config.reward_models[name]
     contestant, wait = _started(run).pop(name, (Contestant(name, spec, run.services), None))
     is_wanted = even_unpaired or has_pairs(run)
+    stage, basis = f"scores/{name}", None
     try:
         check_model(run, name)
+        basis = digest(basis_of(run, spec), is_wanted) if isinstance(spec, RecordedSpec) else None
+        if found := run.outputs.reuse(stage, Scores, basis):
+            return found
         output = Scores(fingerprint=contestant.fingerprint)
         if isinstance(spec, Mix):
             scored = _mixed(run, spec)
@@ -94,7 +101,7 @@ def score_responses(run: Run, name: str, *, even_unpaired: bool = False) -> Scor
             check_usable(scored)
     except OWN_FAULTS as error:
         output = replace(output, **fault_of(name, error))
-    return run.outputs.save(f"scores/{name}", output)
+    return run.outputs.save(stage, output, basis)
 
 
 def _mixed(run: Run, spec: Mix) -> Scored:
@@ -147,7 +154,14 @@ def scores_of(run: Run) -> dict[str, Scores]:
 
 
 def panel_of(run: Run) -> Panel:
-    return run.once("panel", lambda: panel_from(scores_of(run), prompts_of(run), responses_of(run)))
+    def build() -> Panel:
+        panel = panel_from(scores_of(run), prompts_of(run), responses_of(run))
+        if version := responses_version(run):
+            found = reused(run, "text hashes", version, lambda: {"rows": pl.DataFrame([panel.text_hashes])})
+            panel.know_hashes(found["rows"].to_series().to_numpy())
+        return panel
+
+    return run.once("panel", build)
 
 
 def panel_from(scores: Mapping[str, Scores], prompts: pl.DataFrame, responses: pl.DataFrame) -> Panel:

@@ -8,7 +8,7 @@ import polars as pl
 
 from pmdc.core.digests import digest
 from pmdc.results.comparison_text import details_of, domain_lines, headline_of
-from pmdc.results.database import publish
+from pmdc.results.publication import publish
 from pmdc.results.report.page import write_report
 from pmdc.results.report.published import open_published
 from pmdc.results.schemas import CHOICES

@@ -4,7 +4,7 @@ import polars as pl
 
 from pmdc.config.schema import Config, PoolConfig
 from pmdc.core.errors import InputError
-from pmdc.results.database import publish
+from pmdc.results.publication import publish
 from pmdc.results.report.page import write_report
 from pmdc.stages.run import Run
 from pmdc.training.transfer import tables

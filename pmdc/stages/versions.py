@@ -49,6 +49,15 @@ def refresh_versions(config: Config, memo: Memo, *, now: bool = False) -> dict[s
     return {name: refresh(entry, partial(entry.fingerprint, memo)) for name, entry in models}
 
 
+def state_of(config: Config, memo: Memo) -> str:
+    """Changes with any setting, any file that one names, or any fingerprint. Refresh the versions first."""
+    oracles = [config.oracle, config.gold and config.gold.oracle]
+    entries = [*config.pool.sources, *config.candidates.values(), *config.reward_models.values(), *oracles]
+    found = [(memo.get(("stamp", _stamp(entry))) or {}).get("fingerprint") for entry in entries if entry]
+    order = list(config.candidates), list(config.reward_models)
+    return digest(_stamp(config, exclude={"store"}), order, found, config.skipped, config.passed_over)
+
+
 def note_use(entry: RewardModelSpec, version: str, memo: Memo) -> None:
     """For a run that was started under `version`, and may since have trained the model that it will score."""
     if not (fingerprint := _refresh(entry, partial(entry.fingerprint, memo), memo, now=True)):
@@ -81,8 +90,8 @@ def _content_of(source: FileSource, memo: Memo) -> str:
     return digest(source.content_digest(memo), getattr(source, "domain", None))
 
 
-def _stamp(entry: Section) -> str:
-    settings = entry.model_dump(mode="json", serialize_as_any=True)
+def _stamp(entry: Section, exclude: set[str] | None = None) -> str:
+    settings = entry.model_dump(mode="json", serialize_as_any=True, exclude=exclude)
     states = []
     for path in sorted(set(_files_in(settings))):
         with suppress(OSError):

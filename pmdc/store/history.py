@@ -1,16 +1,17 @@
 """Tables that are kept together in a part: a run's, a diagnosis's, a study's or a stage's."""
 
-import io
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from pmdc.core.digests import digest, digest_bytes
-from pmdc.core.files import read_json, write_bytes, write_json
+from pmdc.core.digests import digest, digest_file
+from pmdc.core.files import read_json, replacing, write_json
+from pmdc.store.record import PARQUET
 from pmdc.store.store import Store
 
 _MANIFEST = "manifest.json"
@@ -32,17 +33,23 @@ class Part:
 
     def read(self, table: str) -> pl.DataFrame | None:
         """None where the file is damaged or gone."""
-        path = self.path(table)
-        content = path.read_bytes() if path.is_file() else b""
-        return pl.read_parquet(content) if digest_bytes(content) == self.checksums[table] else None
+        return pl.read_parquet(self.path(table), glob=False) if self.is_whole(table) else None
 
-    def write(self, tables: Mapping[str, pl.DataFrame]) -> "Part":
-        """Adds these tables, or replaces them."""
+    def is_whole(self, table: str) -> bool:
+        return self.path(table).is_file() and digest_file(self.path(table)) == self.checksums[table]
+
+    def write(self, tables: Mapping[str, pl.DataFrame], like: "Part | None" = None) -> "Part":
+        """Adds these tables, or replaces them. One that `like` has too shares its file."""
         for table, rows in tables.items():
-            buffer = io.BytesIO()
-            rows.rechunk().write_parquet(buffer, statistics=False)
-            self.checksums[table] = digest_bytes(buffer.getvalue())
-            write_bytes(self.path(table), buffer.getvalue())
+            with replacing(self.folder / f"{table}.parquet") as draft, draft.open("wb") as sink:
+                rows.rechunk().write_parquet(sink, **PARQUET)
+            written = self.folder / f"{table}.parquet"
+            self.checksums[table] = digest_file(written)
+            if like and like.checksums.get(table) == self.checksums[table] and like.is_whole(table):
+                with suppress(OSError):  # where files cannot be linked, it keeps its own
+                    self.path(table).hardlink_to(like.path(table))
+                    continue
+            written.replace(self.path(table))
         write_json(
             self.folder / _MANIFEST, {key: each for key, each in asdict(self).items() if key != "folder"}
         )
@@ -54,9 +61,10 @@ class Part:
 def keep_run(
     store: Store, run_id: str, tables: Mapping[str, pl.DataFrame], records: Iterable[str] = ()
 ) -> None:
-    Part(store.folder / "runs" / run_id, run_id, records=sorted({*records, *store.records_in_use})).write(
-        tables
-    )
+    """The tables have no `run_id`, so that a rerun's are the files of the run before."""
+    last = max(store.folder.glob("runs/*/"), key=lambda folder: folder.stat().st_mtime_ns, default=None)
+    part = Part(store.folder / "runs" / run_id, run_id, records=sorted({*records, *store.records_in_use}))
+    part.write(tables, like=part_in(last) if last else None)
 
 
 def is_published(store: Store, run_id: str) -> bool:

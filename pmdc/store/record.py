@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ import polars as pl
 
 from pmdc.core.digests import digest_bytes
 from pmdc.core.files import read_json, write_bytes, write_json
+
+PARQUET: dict[str, Any] = {"statistics": False, "compression_level": 1}  # twice as quick, and 7% larger
 
 _SMALL_SHARD_BYTES = 1 << 20
 _MOST_SMALL_SHARDS = 32
@@ -32,6 +34,12 @@ class Record:
         """`where` may look at the key's columns only."""
         return self._latest(self._every_row(where))
 
+    def read_besides(self, known: Collection[str]) -> tuple[pl.DataFrame, list[str]]:
+        """The rows of the shards that are not `known`, and the names of all. Hold the store's lock."""
+        shards = self._shards()
+        rows = self._latest(self._read([shard for shard in shards if shard.name not in known]))
+        return rows, [shard.name for shard in shards]
+
     def _every_row(self, where: pl.Expr | None) -> pl.DataFrame:
         while True:
             try:
@@ -43,7 +51,7 @@ class Record:
         if rows.is_empty():
             return
         buffer = io.BytesIO()
-        rows.select(self.schema.names()).cast(self.schema).write_parquet(buffer, statistics=False)
+        rows.select(self.schema.names()).cast(self.schema).write_parquet(buffer, **PARQUET)
         content = buffer.getvalue()
         with self._appending:
             if self._last_number is None:
@@ -58,6 +66,8 @@ class Record:
         return new.height
 
     def lacking(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if not self._shards():
+            return rows
         leading = self._key[0]
         stored = self._every_row(pl.col(leading).is_in(rows[leading].unique().implode(), nulls_equal=True))
         return rows.join(stored, on=self._key, how="anti", nulls_equal=True, maintain_order="left")

@@ -14,7 +14,7 @@ from pmdc.core.files import UNFINISHED, read_json, write_json
 from pmdc.core.memo import Memo
 from pmdc.store.record import Record
 
-FORMAT = 1
+FORMAT = 2
 
 _ABANDONED_SECONDS = 60
 
@@ -30,7 +30,8 @@ class Store:
         self.memo = Memo(folder / "memo")
         self.damaged: list[Path] = []
         self._records: dict[Path, Record] = {}
-        self._check_format()
+        self._used: set[Path] = set()
+        self._format = self._check_format()
 
     @property
     def database(self) -> Path:
@@ -58,7 +59,11 @@ class Store:
     @property
     def records_in_use(self) -> list[str]:
         """As family/fingerprint."""
-        return sorted(folder.relative_to(self.folder).as_posix() for folder in self._records)
+        return sorted(folder.relative_to(self.folder).as_posix() for folder in {*self._records, *self._used})
+
+    def note_use(self, folder: Path) -> None:
+        """Of a folder that is no record, so that `pmdc gc` keeps it."""
+        self._used.add(folder)
 
     def is_busy(self) -> bool:
         try:
@@ -70,8 +75,9 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Held by whatever appends to a record. A second writer waits for the first."""
-        if not self._format_file.exists():
+        if self._format != FORMAT:  # format 1 reads as it is, but its pmdc would misread the runs from now on
             write_json(self._format_file, {"format": FORMAT})
+            self._format = FORMAT
         # Re-entrant, so that one Dagster run can hold two tournaments that share a store.
         lock = FileLock(self.folder / "lock", is_singleton=True)
         try:
@@ -92,11 +98,11 @@ class Store:
     def _format_file(self) -> Path:
         return self.folder / "format.json"
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int | None:
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"The store {self.folder} is a file. Set `store` to a folder.")
         if not self._format_file.exists():
-            return
+            return None
         stated = read_json(self._format_file)
         version = stated.get("format") if isinstance(stated, dict) else None
         if not isinstance(version, int):
@@ -109,6 +115,7 @@ class Store:
                 f"The store {self.folder} has format {version}, and this pmdc reads up to {FORMAT}. "
                 "Upgrade pmdc, or set `store` to another folder."
             )
+        return version
 
     def _remove_drafts(self) -> None:
         for draft in self.folder.glob(f".*{UNFINISHED}*"):

@@ -6,7 +6,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from pmdc.results.database import publish
+from pmdc.results.publication import publish
 from pmdc.store.history import keep_table
 from pmdc.store.store import Store
 from tests.support.tournaments import Folder

@@ -14,6 +14,7 @@ from pmdc.core.sections import ConfigPath, ModelName, nearest
 from pmdc.data.label_studio import annotations
 from pmdc.data.pool.roles import HEADINGS, ROLES
 from pmdc.data.pool.rows import Rows
+from pmdc.data.pool.shared_ids import SharedIds
 from pmdc.data.tables.hub import read_dataset
 from pmdc.data.tables.opened import OpenedFiles
 from pmdc.data.tables.options import Reading
@@ -83,6 +84,11 @@ class FileSource(Reading):
         """One for each file that is not empty."""
         parts = [self._with_roles(self._dataset()[0])] if self.dataset else map(self._rows, self._files())
         return [rows for rows in parts if rows.table.headings]
+
+    @property
+    def shared_ids(self) -> SharedIds:
+        """Among the sources that read this file."""
+        return self._opened.once((SharedIds, self.origin), [], SharedIds)
 
     def _rows(self, path: Path) -> Rows:
         expect = [*HEADINGS, *filter(None, self.columns.values())]

@@ -22,6 +22,7 @@ Mask = NDArray[np.bool_]
 NO_DOMAIN = "(none)"
 
 _PAIRS_AT_ONCE = 1 << 18
+_CACHED = 1 << 12  # responses whose scores stay in the processor's cache
 
 
 def _mix(keys: Keys) -> Keys:
@@ -161,5 +162,12 @@ class PairIndex:
 
     def model_fingerprints(self) -> list[str]:
         """From the scores, so that a model's name and its place in the roster do not matter."""
-        rows = (np.nan_to_num(row).astype(np.float64).view(np.uint64) for row in self.panel.scores)
-        return [f"{int(_mix(self._response_keys ^ row).sum()):016x}" for row in rows]
+        totals = np.zeros(len(self.panel.scores), np.uint64)
+        for start in range(0, len(self._response_keys), _CACHED):
+            keys, scores = (
+                self._response_keys[start : start + _CACHED],
+                self.panel.scores[:, start : start + _CACHED],
+            )
+            scores = scores if np.isfinite(scores).all() else np.nan_to_num(scores)
+            totals += _mix(keys ^ scores.astype(np.float64).view(np.uint64)).sum(axis=1)
+        return [f"{total:016x}" for total in totals.tolist()]

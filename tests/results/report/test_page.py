@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pmdc.results.database import publish
+from pmdc.results.publication import publish
 from pmdc.results.report import charts, recent
 from pmdc.results.report.page import write_report
 from pmdc.results.report.published import open_published

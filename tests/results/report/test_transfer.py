@@ -3,7 +3,7 @@ import re
 import numpy as np
 import polars as pl
 
-from pmdc.results.database import publish
+from pmdc.results.publication import publish
 from pmdc.results.report.page import write_report
 from pmdc.store.history import keep_table
 from pmdc.store.store import Store
