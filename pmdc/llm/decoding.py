@@ -1,6 +1,5 @@
-"""Batched generation with a local model. Imported by workers only."""
+"""Chat calls answered by a local model. Imported by workers only."""
 
-import inspect
 import json
 import os
 from collections import defaultdict
@@ -9,68 +8,72 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 from jinja2 import TemplateError
-from torch.nn.utils.rnn import pad_sequence
 
 from pmdc.core.errors import ModelError
 from pmdc.data.prompts import Prompt
 from pmdc.data.tool_use import rendered
 from pmdc.llm.chat import LISTED_TOKENS, Call, Reply
 from pmdc.llm.checkpoints import Checkpoint
-from pmdc.llm.sampling import SeededSampler
+from pmdc.llm.engine.requests import Request
+from pmdc.llm.engine.runner import Generator
+from pmdc.llm.hardware import slow_path
 
-_TOKENS_PER_ROUND = 4  # `generate` keeps finished rows in its batch, so they are dropped between rounds
-_TOKENS_PER_BATCH = 32_768
 _TEMPLATE_DATE = datetime(2025, 1, 1)  # some templates insert today's
 
 
 class Decoder:
     """A loaded model, whose reply to a call does not depend on the other calls."""
 
-    def __init__(self, checkpoint: Checkpoint, dtype: str, max_tokens: int, top_p: float) -> None:
-        self._name, self._max_tokens, self._top_p = checkpoint.name, max_tokens, top_p
-        self._tokenizer, self._model = _load(checkpoint, dtype)
-        self._seq2seq = self._model.config.is_encoder_decoder
-        # A model without positions, such as Mamba, may not be able to go on from a padded batch's cache.
-        inputs = inspect.signature(self._model.forward).parameters
-        self._resumes = not self._seq2seq and "position_ids" in inputs
-        self._context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
-        saved = self._model.generation_config
-        ends = saved.eos_token_id if isinstance(saved.eos_token_id, list) else [saved.eos_token_id]
-        self._ends = {*ends, self._tokenizer.eos_token_id} - {None}
-        # In place of the checkpoint's own settings, such as a repetition penalty, which no fingerprint names.
-        self._model.generation_config = transformers.GenerationConfig(
-            eos_token_id=sorted(self._ends) or None,
-            pad_token_id=0,
-            decoder_start_token_id=saved.decoder_start_token_id,
-            return_dict_in_generate=True,
-        )
+    def __init__(
+        self, checkpoint: Checkpoint, dtype: str, max_tokens: int, top_p: float, batch_size: int
+    ) -> None:
+        self._max_tokens = max_tokens
+        self._tokenizer, model = _load(checkpoint, dtype)
+        self._seq2seq = model.config.is_encoder_decoder
+        self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        saved = model.generation_config.eos_token_id
+        ends = [*(saved if isinstance(saved, list) else [saved]), self._tokenizer.eos_token_id]
+        self._ends = frozenset(token for token in ends if token is not None)
+        self.generator = Generator(model, self._ends, top_p, batch_size)
+        self.warnings = [words for words in (slow_path(model), self.generator.fell_back) if words]
 
     def answer(self, calls: Sequence[Call]) -> list[Reply]:
         replies: dict[int, Reply] = {}
-        prompts: dict[int, tuple[int, ...]] = {}
+        requests: dict[int, Request] = {}
+        likeliest: dict[int, str] = {}
         for row, call in enumerate(calls):
             try:
-                prompts[row] = self._encode(call)
+                prompt = self._encode(call)
             except (TemplateError, ValueError) as error:
                 replies[row] = Reply(f"the model cannot take this prompt: {error}", "rejected")
-        for row in [row for row in prompts if calls[row].wants_probabilities]:
-            replies[row] = self._first_token_probabilities(prompts.pop(row))
-        rows = sorted(prompts, key=lambda row: len(prompts[row]), reverse=True)
-        while rows:
-            size = max(1, _TOKENS_PER_BATCH // (len(prompts[rows[0]]) + self._max_tokens))
-            batch, rows = rows[:size], rows[size:]
-            outputs = self._sample([prompts[row] for row in batch], [calls[row] for row in batch])
-            for row, tokens in zip(batch, outputs, strict=True):
-                ended = tokens[-1] in self._ends
-                text = self._tokenizer.decode(tokens[:-1] if ended else tokens, skip_special_tokens=True)
-                replies[row] = Reply(
-                    text.strip(), "complete" if ended else "cut_off", len(prompts[row]), len(tokens)
-                )
+                continue
+            if call.wants_probabilities:
+                requests[row] = Request(prompt, 1, watch=partial(self._list_likeliest, likeliest, row))
+            else:
+                temperature = 1.0 if call.temperature is None else call.temperature
+                requests[row] = Request(prompt, self._room(prompt), temperature, call.seed)
+        written = self.generator.run(list(requests.values()))
+        for (row, request), tokens in zip(requests.items(), written, strict=True):
+            replies[row] = self._reply(len(request.prompt), tokens, likeliest.get(row))
         return [replies[row] for row in range(len(calls))]
+
+    def _room(self, prompt: tuple[int, ...]) -> int:
+        if not self._context:
+            return self._max_tokens
+        return int(min(self._max_tokens, self._context - (1 if self._seq2seq else len(prompt))))
+
+    def _reply(self, read: int, tokens: list[int] | None, likeliest: str | None) -> Reply:
+        if tokens is None:  # a rejection that counts its tokens is asked again by the next run
+            remedy = "Lower `max_tokens`, or give the model more memory"
+            return Reply(f"out of memory on a prompt of {read:,} tokens. {remedy}", "rejected", read)
+        if likeliest:
+            return Reply(likeliest, "complete", read, 1)
+        ended = tokens[-1] in self._ends
+        text = self._tokenizer.decode(tokens[:-1] if ended else tokens, skip_special_tokens=True)
+        return Reply(text.strip(), "complete" if ended else "cut_off", read, len(tokens))
 
     def _encode(self, call: Call) -> tuple[int, ...]:
         if self._tokenizer.chat_template:
@@ -88,64 +91,12 @@ class Decoder:
             raise ValueError(f"it has {len(ids):,} tokens, and the context is {self._context}")
         return tuple(ids)
 
-    def _first_token_probabilities(self, prompt: tuple[int, ...]) -> Reply:
-        ids = torch.tensor([prompt], device=self._model.device)
-        check = SeededSampler(self._name, [], [0], 1)  # for NaN
-        result = self._generate(ids, torch.ones_like(ids), 1, logits_processor=[check], output_logits=True)
-        likeliest = result.logits[0][0].double().softmax(-1).topk(LISTED_TOKENS)
+    def _list_likeliest(self, by_row: dict[int, str], row: int, logits: torch.Tensor) -> None:
+        likeliest = logits.double().softmax(-1).topk(LISTED_TOKENS)
         chances: defaultdict[str, float] = defaultdict(float)
         for chance, token in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):
             chances[self._tokenizer.decode([token])] += chance
-        return Reply(json.dumps(chances), "complete", len(prompt), 1)
-
-    def _sample(self, prompts: list[tuple[int, ...]], calls: list[Call]) -> list[list[int]]:
-        side = "right" if self._seq2seq else "left"
-        padded = pad_sequence([torch.tensor(prompt) for prompt in prompts], True, -1, side)
-        ids, mask = padded.clamp(min=0).to(self._model.device), (padded >= 0).long().to(self._model.device)
-        room = [
-            min(self._max_tokens, self._context - (1 if self._seq2seq else len(prompt)))
-            if self._context
-            else self._max_tokens
-            for prompt in prompts
-        ]
-        streams = [np.random.default_rng(call.seed) for call in calls]
-        temperatures = [1.0 if call.temperature is None else call.temperature for call in calls]
-        outputs: list[list[int]] = [[] for _ in calls]
-        live, cache = list(range(len(calls))), self._prefill(prompts, ids, mask)
-        while live:
-            left = min(room[row] - len(outputs[row]) for row in live)  # so that no row passes the context
-            steps = min(left, _TOKENS_PER_ROUND) if self._resumes else left
-            sampler = SeededSampler(
-                self._name, [streams[row] for row in live], [temperatures[row] for row in live], self._top_p
-            )
-            result = self._generate(ids, mask, steps, cache=cache, logits_processor=[sampler])
-            written = result.sequences[:, 1 if self._seq2seq else ids.shape[1] :]
-            going = []
-            for place, (row, tokens) in enumerate(zip(live, written.tolist(), strict=True)):
-                end = next((i + 1 for i, token in enumerate(tokens) if token in self._ends), None)
-                outputs[row] += tokens[:end]
-                if end is None and len(outputs[row]) < room[row]:
-                    going.append(place)
-            cache = result.cache if self._resumes else None
-            if cache is not None and 0 < len(going) < len(live):
-                cache.reorder_cache(ids.new_tensor(going))
-            ids, mask = result.sequences[going], torch.cat([mask, torch.ones_like(written)], dim=1)[going]
-            live = [live[place] for place in going]
-        return outputs
-
-    def _prefill(self, prompts: list[tuple[int, ...]], ids: torch.Tensor, mask: torch.Tensor) -> Any:
-        """A key-value cache of all but the last token, from one pass for all the samples of a prompt."""
-        distinct = list(dict.fromkeys(prompts))
-        if not self._resumes or len(distinct) == len(prompts) or ids.shape[1] == 1:
-            return None
-        firsts = [prompts.index(prompt) for prompt in distinct]
-        if (cache := self._generate(ids[firsts, :-1], mask[firsts, :-1], 1).cache) is not None:
-            cache.reorder_cache(ids.new_tensor([distinct.index(prompt) for prompt in prompts]))
-        return cache
-
-    def _generate(self, ids: torch.Tensor, mask: torch.Tensor, steps: int, **more: Any) -> Any:
-        config = self._model.generation_config
-        return self._model.generate(ids, config, attention_mask=mask, max_new_tokens=steps, **more)
+        by_row[row] = json.dumps(chances)
 
 
 def _load(checkpoint: Checkpoint, dtype: str) -> tuple[Any, Any]:

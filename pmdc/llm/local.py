@@ -1,5 +1,6 @@
 """A transformers model on the run's own workers."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +16,10 @@ from pmdc.llm.checkpoints import Checkpoint, resolve_once
 from pmdc.llm.faults import Fault
 from pmdc.llm.services import Services
 
+_FEWEST_SHARDS, _MOST_BATCHES = 16, 8
+
+logger = logging.getLogger(__name__)
+
 
 class TransformersSpec(ChatSpec, Placement):
     """The config keys of a language model that pmdc loads itself."""
@@ -24,7 +29,7 @@ class TransformersSpec(ChatSpec, Placement):
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     top_p: float = Field(default=1.0, gt=0, le=1)
-    batch_size: int = Field(default=128, ge=1)
+    batch_size: int = Field(default=128, ge=1)  # at most: memory may allow fewer
 
     def model_identity(self, memo: Memo) -> object:
         return [self.kind, resolve_once(self.model, self.revision, memo).digest]
@@ -39,13 +44,20 @@ class TransformersSpec(ChatSpec, Placement):
     def connect(self, label: str, services: Services) -> Iterator[Connection]:
         load = partial(_load, self, resolve_once(self.model, self.revision, services.store.memo))
         with services.compute.workers(label, load, self) as workers:
-            yield LocalConnection(workers, self.batch_size)
+            rows, warnings = workers.call(_describe)
+            for warning in warnings:
+                logger.warning("%s: %s", label, warning)
+            yield LocalConnection(workers, rows)
 
 
 def _load(spec: TransformersSpec, checkpoint: Checkpoint) -> Any:
     from pmdc.llm.decoding import Decoder  # imports torch
 
-    return Decoder(checkpoint, spec.dtype, spec.max_tokens, spec.top_p)
+    return Decoder(checkpoint, spec.dtype, spec.max_tokens, spec.top_p, spec.batch_size)
+
+
+def _describe(decoder: Any) -> tuple[int, list[str]]:
+    return decoder.generator.limits.rows, decoder.warnings
 
 
 def _answer(decoder: Any, calls: list[Call]) -> list[Reply]:
@@ -53,7 +65,7 @@ def _answer(decoder: Any, calls: list[Call]) -> list[Reply]:
 
 
 class LocalConnection(Connection):
-    """Gathers calls into batches of similar length. They cost nothing, so the cap does not count them."""
+    """Gathers calls into shards of similar length. They cost nothing, so the cap does not count them."""
 
     def __init__(self, workers: Workers[Any], batch_size: int) -> None:
         self.capacity = 128 * batch_size
@@ -72,7 +84,10 @@ class LocalConnection(Connection):
                 self._queued, key=lambda call: (-size_in_bytes(call.messages), repr(call.messages))
             )
             self._queued = []
-            size = self._batch_size
+            # Continuous batching needs more calls than it runs at once, and other replicas need their share.
+            size = self._batch_size * min(
+                max(len(calls) // self._batch_size // _FEWEST_SHARDS, 1), _MOST_BATCHES
+            )
             self._running = self._workers.map(
                 _answer, [calls[i : i + size] for i in range(0, len(calls), size)]
             )

@@ -1,4 +1,5 @@
 import json
+import statistics
 from dataclasses import replace
 
 import numpy as np
@@ -11,15 +12,29 @@ from pmdc.core.memo import Memo
 from pmdc.llm.chat import Call
 from pmdc.llm.checkpoints import resolve
 from pmdc.llm.decoding import Decoder
-from pmdc.llm.sampling import SeededSampler
+from pmdc.llm.engine import attention, continuous, runner
+from pmdc.llm.engine.requests import Request
+from pmdc.llm.engine.sampling import SeededSampler
 from tests.oracles.judges import judging, pair
 from tests.support import tiny_models
 
 QUESTIONS = ["Paris?", "What is the capital of France? Two and two make", "yes", "Paris?"]
 
 
-def decoder(folder, max_tokens=12):
-    return Decoder(resolve(str(folder), None, Memo()), "auto", max_tokens, 1.0)
+def decoder(folder, max_tokens=12, batch_size=128):
+    return Decoder(resolve(str(folder), None, Memo()), "auto", max_tokens, 1.0, batch_size)
+
+
+def watch_tokens(model, on_tokens):
+    embeddings = model.generator.model.get_input_embeddings()
+    embeddings.register_forward_pre_hook(lambda _, inputs: on_tokens(inputs[0]))
+
+
+@pytest.fixture(params=["continuous batching", "padded batches"])
+def batching(request, monkeypatch):
+    if request.param == "padded batches":
+        monkeypatch.setattr(continuous, "CONTINUOUS", ())
+    return request.param
 
 
 def calls(questions, temperature):
@@ -38,7 +53,7 @@ def save_seq2seq(folder):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "mistral", "t5"])
-def test_a_batch_decodes_as_transformers_decodes_each_row(tmp_path, architecture):
+def test_a_batch_decodes_as_transformers_decodes_each_row(tmp_path, architecture, batching):
     seq2seq = architecture == "t5"
     folder = save_seq2seq(tmp_path) if seq2seq else tiny_models.save_causal_lm(tmp_path, architecture)
     family = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
@@ -58,8 +73,9 @@ def test_a_batch_decodes_as_transformers_decodes_each_row(tmp_path, architecture
     assert [reply.text for reply in decoder(folder).answer(calls(QUESTIONS, 0))] == expected
 
 
-def test_a_sample_does_not_depend_on_its_neighbours_even_as_they_finish(tmp_path):
-    model = decoder(tiny_models.save_causal_lm(tmp_path, eos_token_id=list(range(2, 20))))
+def test_a_sample_does_not_depend_on_its_neighbours_even_as_they_finish(tmp_path, batching):
+    model = decoder(tiny_models.save_causal_lm(tmp_path, eos_token_id=list(range(2, 20))), batch_size=5)
+    assert (model.generator.batching.name, model.warnings) == (batching, [])
     asked = calls(QUESTIONS * 3, 1.0)
     together = model.answer(asked)
     assert together == [model.answer([call])[0] for call in asked]
@@ -92,9 +108,8 @@ def test_tokens_are_drawn_with_their_chances(top_p, expected):
     tokens, draws = [3, 300, 301, 599], 4000
     logits = torch.full((draws, 600), -50.0)
     logits[:, tokens] = 2 * torch.tensor([0.5, 0.3, 0.15, 0.05]).log()
-    drawn = SeededSampler("", [np.random.default_rng(0)] * draws, [2.0] * draws, top_p)(None, logits).argmax(
-        -1
-    )
+    requests = [Request((1,), 1, 2.0, seed) for seed in range(draws)]
+    drawn = SeededSampler("", requests, top_p).draw(requests, logits).argmax(-1)
     assert np.bincount(drawn, minlength=600)[tokens] / draws == pytest.approx(expected, abs=0.025)
 
 
@@ -115,7 +130,7 @@ def test_the_checkpoints_own_sampling_settings_are_not_used(tmp_path):
     assert decoder(folder).answer(asked) == plain
 
 
-def test_a_row_stops_at_the_end_of_the_context_while_its_neighbours_go_on(tmp_path):
+def test_a_row_stops_at_the_end_of_the_context_while_its_neighbours_go_on(tmp_path, batching):
     model = decoder(tiny_models.save_causal_lm(tmp_path, "gpt2", max_position_embeddings=40), max_tokens=30)
     asked = calls(["z" * 25, "yes", "z" * 25], 0) + calls(["yes"], 1.0)
     together = model.answer(asked)
@@ -124,11 +139,10 @@ def test_a_row_stops_at_the_end_of_the_context_while_its_neighbours_go_on(tmp_pa
     assert together[1].output_tokens > together[0].output_tokens
 
 
-def test_samples_share_their_prompts_forward_pass_and_finished_rows_leave_the_batch(tmp_path):
+def test_samples_share_their_prompts_forward_pass_and_finished_rows_leave_the_batch(tmp_path, batching):
     model = decoder(tiny_models.save_causal_lm(tmp_path, eos_token_id=list(range(2, 20))), max_tokens=60)
     read = []
-    embeddings = model._model.get_input_embeddings()
-    embeddings.register_forward_hook(lambda module, inputs, output: read.append(inputs[0].numel()))
+    watch_tokens(model, lambda ids: read.append(ids.numel()))
     replies = model.answer(calls([QUESTIONS[1]] * 16, 1.0))
     assert sum(read) <= replies[0].input_tokens + sum(reply.output_tokens + 3 for reply in replies)
 
@@ -142,3 +156,55 @@ def test_first_token_probabilities_are_the_models_own(tmp_path):
     chances = transformers.AutoModelForCausalLM.from_pretrained(folder)(**inputs).logits[0, -1].softmax(-1)
     assert sum(json.loads(reply.text).values()) == pytest.approx(chances.topk(20).values.sum().item())
     assert next(iter(json.loads(reply.text))) == tokenizer.decode([chances.argmax()])
+
+
+@pytest.mark.parametrize("architecture", sorted(continuous.CONTINUOUS))
+def test_continuous_batching_has_each_listed_architectures_own_logits_on_long_rows(architecture):
+    config = tiny_models.tiny_config(architecture)
+    model = tiny_models.tiny_model(transformers.AutoModelForCausalLM, config).eval()
+    generator = runner.Generator(model, frozenset(), 1.0, 4)
+    assert (generator.batching.name, generator.fell_back) == ("continuous batching", None)
+    long = tuple(np.random.default_rng(0).integers(5, 60, 150).tolist())
+    prompts = [long, long, long[:70], long[:100] + long[:9], (7,)]
+    requests = [Request(prompt, 40 - 5 * seed, 1.0, seed) for seed, prompt in enumerate(prompts)]
+    assert runner.drift(model, generator.batching, requests, generator.limits) < 1e-3
+
+
+def test_a_waiting_row_starts_as_soon_as_another_ends(tmp_path):
+    model, steps = decoder(tiny_models.save_causal_lm(tmp_path), batch_size=2), []
+    watch_tokens(model, steps.append)
+    requests = [Request((5 + row,), room) for row, room in enumerate([40, *[5] * 8])]
+    written = continuous.ContinuousBatching(model.generator.model, frozenset(), 1.0)
+    assert len(list(written.write(requests, model.generator.limits))) == 9
+    assert len(steps) <= 45  # batches of two would take 60
+
+
+def test_running_out_of_memory_shrinks_the_batch_and_changes_no_sample(tmp_path, batching):
+    folder, asked = tiny_models.save_causal_lm(tmp_path), calls([*QUESTIONS * 2, "z" * 200], 1.0)
+    expected, model = decoder(folder).answer(asked), decoder(folder)
+    # A real failure of the allocator.
+    watch_tokens(model, lambda ids: torch.empty(1 << 60, dtype=torch.uint8) if ids.numel() > 60 else None)
+    *others, longest = model.answer(asked)
+    assert others == expected[:-1] and all(reply.status != "rejected" for reply in others)
+    if batching == "continuous batching":  # which reads a long prompt in parts
+        assert longest == expected[-1]
+    else:
+        assert (longest.status, "out of memory" in longest.text) == ("rejected", True)
+
+
+def test_the_batch_is_sized_by_the_memory_that_is_free(tmp_path, monkeypatch, batching):
+    folder, asked, widths = tiny_models.save_causal_lm(tmp_path), calls(list("abcdefghijkl"), 1.0), []
+    expected = decoder(folder).answer(asked)
+    monkeypatch.setattr(runner, "free_bytes", lambda device: 200_000)
+    model = decoder(folder)
+    watch_tokens(model, lambda ids: widths.append(ids.numel()))
+    assert model.answer(asked) == expected
+    assert statistics.mode(widths) < 12
+
+
+def test_continuous_batching_that_fails_its_self_check_gives_way_aloud(tmp_path, monkeypatch):
+    folder, asked, attend = tiny_models.save_causal_lm(tmp_path), calls(QUESTIONS, 1.0), attention._one_row
+    expected = decoder(folder).answer(asked)
+    monkeypatch.setattr(attention, "_one_row", lambda q, k, v, scale, window: attend(q, k, v, 1e-3, window))
+    model = decoder(folder)
+    assert "failed its self-check" in model.warnings[0] and model.answer(asked) == expected

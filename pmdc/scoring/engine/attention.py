@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from pmdc.llm.engine.attention import varlen
 from pmdc.llm.hardware import is_out_of_memory
 from pmdc.scoring.engine.devices import send
 from pmdc.scoring.engine.rows import PackedBatch, TokenRow
@@ -39,24 +40,9 @@ class PackedAttention:
         return self.blockwise(q, k, v, scale, window, softcap)
 
     def varlen(self, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None) -> Tensor:
-        """One FlashAttention call, whose causal mask lines a segment's last query up with its last key."""
-        from torch.nn.attention import varlen
-
         keys, query_bounds, key_bounds = self._on(q.device)
-        out = varlen.varlen_attn(
-            q.contiguous(),
-            k.index_select(0, keys),
-            v.index_select(0, keys),
-            query_bounds,
-            key_bounds,
-            self._longest_query,
-            self._longest_row,
-            scale=scale,
-            window_size=(window - 1 if window else -1, 0),
-            enable_gqa=q.shape[1] != k.shape[1],
-        )
-        assert isinstance(out, Tensor)
-        return out
+        bounds, longest = (query_bounds, key_bounds), (self._longest_query, self._longest_row)
+        return varlen(q, k.index_select(0, keys), v.index_select(0, keys), bounds, longest, scale, window)
 
     def blockwise(
         self, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None, softcap: float | None

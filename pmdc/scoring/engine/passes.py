@@ -1,8 +1,7 @@
 """The ways of running a batch, from the fastest to the model's own forward pass on one row."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
+from pmdc.llm.engine.attention import attention_kernel
 from pmdc.scoring.engine import fused
 from pmdc.scoring.engine.attention import PackedAttention
 from pmdc.scoring.engine.devices import send
@@ -43,16 +43,6 @@ class Pass:
         if self.shares_prefixes:
             return len(PackedBatch.of(batch).tokens)
         return len(batch) * max(len(row.ids) for row in batch)
-
-
-@contextmanager
-def attention_kernel(model: Any, name: str) -> Iterator[None]:
-    config = model.config.get_text_config()
-    before, config._attn_implementation = config._attn_implementation, name
-    try:
-        yield
-    finally:
-        config._attn_implementation = before
 
 
 def _packed_attention(

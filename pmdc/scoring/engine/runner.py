@@ -10,10 +10,11 @@ import torch
 from numpy.typing import NDArray
 
 from pmdc.core.errors import ModelError
+from pmdc.llm.engine.attention import attention_kernel
 from pmdc.llm.hardware import is_out_of_memory
 from pmdc.scoring.engine import devices
 from pmdc.scoring.engine.heads import Head, is_builtin
-from pmdc.scoring.engine.passes import Pass, Passes, attention_kernel
+from pmdc.scoring.engine.passes import Pass, Passes
 from pmdc.scoring.engine.precision import InFloat32
 from pmdc.scoring.engine.rows import TokenRow
 
