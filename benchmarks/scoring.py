@@ -86,25 +86,30 @@ def timed(contender, lines, batch_size):
     if "engine" in _loaded:
         scores = [values.item() for values in _loaded["engine"].run(as_rows(lines))]
         return time.perf_counter() - start, np.array(scores), 1.0
-    order = np.argsort([len(ids) for ids in lines]) if contender == "plain" else np.arange(len(lines))
+    return plain_loop(_loaded["model"], lines, batch_size, is_tuned=contender == "plain")
+
+
+def plain_loop(model, lines, batch_size, is_tuned=True, masked=False):
+    start = time.perf_counter()
+    order = np.argsort([len(ids) for ids in lines]) if is_tuned else np.arange(len(lines))
     parts, fed = [], 0
     for first in range(0, len(lines), batch_size):
         batch = [torch.tensor(lines[i]) for i in order[first : first + batch_size]]
         ids = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True, padding_value=PAD).to(DEVICE)
         fed += ids.numel()
         # The plain loop gets every cheap trick: no mask (right padding needs none), cache or waiting.
-        options = {"use_cache": False} if contender == "plain" else {"attention_mask": (ids != PAD).long()}
-        logits = _loaded["model"](input_ids=ids, **options).logits[:, 0].float()
-        parts.append(logits if contender == "plain" else logits.cpu())
+        options = {"use_cache": False} if is_tuned and not masked else {"attention_mask": (ids != PAD).long()}
+        logits = model(input_ids=ids, **options).logits[:, 0].float()
+        parts.append(logits if is_tuned else logits.cpu())
     scores = torch.cat(parts).cpu().numpy()[np.argsort(order)]
     return time.perf_counter() - start, scores, sum(map(len, lines)) / fed
 
 
 @torch.inference_mode()
-def matmul_rate():
+def matmul_rate(dtype=None):
     """The best FLOP/s of any back end on one large product, in the dtype that the engine computes in."""
     size = 8192 if DEVICE.type == "cuda" else 2048
-    x, w = torch.randn(2, size, size, device=DEVICE, dtype=_loaded["model"].dtype)
+    x, w = torch.randn(2, size, size, device=DEVICE, dtype=dtype or _loaded["model"].dtype)
     products = [lambda: x @ w.T]
     if DEVICE.type == "cpu" and torch.backends.mkldnn.is_available():
         products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, w, None, "none", [], ""))
