@@ -90,7 +90,7 @@ class Sampled(ChatSpec, SourceSpec):
             pl.DataFrame({"sample": range(self.samples)}), how="cross", maintain_order="left_right"
         )
         wanted = wanted.with_columns(key=pl.format("{}/{}", "prompt_key", "sample"))  # Question.key
-        replies = self.record(services).read(pl.col("key").is_in(wanted["key"].implode()))
+        replies = self.record(services).find(wanted["key"])
         return wanted.join(
             replies.select("key", "text", "status", "input_tokens"),
             on="key",

@@ -76,8 +76,10 @@ def save_queue(
 
 
 def queued_pairs(store: Store, keys: Collection[str] | None = None) -> dict[str, BlindPair]:
-    rows = _pairs(store).read(None if keys is None else pl.col("key").is_in(list(keys))).iter_rows()
-    return {row[0]: BlindPair(*row) for row in rows}
+    rows = (
+        _pairs(store).read() if keys is None else _pairs(store).find(pl.Series(list(keys), dtype=pl.String))
+    )
+    return {row[0]: BlindPair(*row) for row in rows.iter_rows()}
 
 
 def queue_order(

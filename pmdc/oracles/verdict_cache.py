@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, fields
-from functools import cached_property
 
 import polars as pl
 
@@ -25,11 +24,8 @@ class VerdictCache:
         self.oracle = oracle
         self._record = store.record(oracle.family, oracle.fingerprint, _SCHEMA, ["key"])
         self._read_again: set[str] = set()
-
-    @cached_property
-    def _verdicts(self) -> dict[str, Verdict]:
-        rows = self._record.read().select("key", *_VERDICT).with_columns(pl.col("abstains").fill_null(False))
-        return {key: Verdict(*values) for key, *values in rows.iter_rows()}
+        self._verdicts: dict[str, Verdict] = {}
+        self._looked_up: set[str] = set()
 
     def judge(self, pairs: Sequence[Pair]) -> Found:
         verdicts, asked = self._find(pairs, self.oracle.decide, retrying=True)
@@ -49,7 +45,7 @@ class VerdictCache:
 
     def stored(self, pairs: Sequence[Pair]) -> list[Verdict | None]:
         keys = self.oracle.keys(pairs)
-        self._reread({key: pair for key, pair in zip(keys, pairs, strict=True) if isinstance(key, str)})
+        self._look_up({key: pair for key, pair in zip(keys, pairs, strict=True) if isinstance(key, str)})
         return [self._verdicts.get(key) if isinstance(key, str) else key for key in keys]
 
     def _find(
@@ -62,12 +58,20 @@ class VerdictCache:
         """Each pair's verdict, and the key, pair and verdict of each that had to be put to `decide`."""
         keys = self.oracle.keys(pairs)
         distinct = {key: pair for key, pair in zip(keys, pairs, strict=True) if isinstance(key, str)}
-        self._reread(distinct)
+        self._look_up(distinct)
         again = self._to_retry(distinct) if retrying else set()
         todo = {key: pair for key, pair in distinct.items() if key not in self._verdicts or key in again}
         new = dict(zip(todo, decide(list(todo.values())) if todo else [], strict=True))
         verdicts = [new.get(key) or self._verdicts.get(key) if isinstance(key, str) else key for key in keys]
         return verdicts, [(key, pair, new[key]) for key, pair in todo.items()]
+
+    def _look_up(self, pairs: dict[str, Pair]) -> None:
+        if keys := pairs.keys() - self._looked_up:
+            rows = self._record.find(pl.Series(list(keys))).select("key", *_VERDICT)
+            rows = rows.with_columns(pl.col("abstains").fill_null(False))
+            self._verdicts |= {key: Verdict(*values) for key, *values in rows.iter_rows()}
+            self._looked_up |= keys
+        self._reread(pairs)
 
     def _reread(self, pairs: dict[str, Pair]) -> None:
         """A judge's stored replies outrank the verdicts that an earlier version read in them."""

@@ -17,7 +17,7 @@ from pmdc.results.schemas import CURRENT, HISTORY, SCHEMAS, VIEWS
 _WITH_TEXTS = ("pairs", "gold_pairs")
 _TEXTS = ("prompt", "messages", "reference", "text_a", "text_b", "reason")
 _PAIR_TEXTS = pl.Schema({"texts": pl.Int64(), "key": pl.String(), **dict.fromkeys(_TEXTS, pl.String())})
-_ROWS_AT_ONCE = 1 << 20
+_ROWS_AT_ONCE, _WORTH_A_CHECKPOINT = 1 << 20, 50_000
 
 
 class Draft:
@@ -67,10 +67,11 @@ class Draft:
             self._connection.execute(f'DELETE FROM "{table}" WHERE {column} IN ?', [list(values)])
 
     def empty(self, tables: Collection[str]) -> None:
-        """Of `CURRENT`. The checkpoint frees their space for the rows that follow."""
-        for name in tables:
+        """Of `CURRENT`. A checkpoint frees a large one's space for the rows that follow."""
+        rows = sum(query(self._connection, f"SELECT count(*) FROM {name}").item() for name in tables)
+        for name in tables if rows else ():
             self._replace(name, CURRENT[name].to_frame())
-        if tables:
+        if rows > _WORTH_A_CHECKPOINT:
             self._connection.execute("COMMIT; CHECKPOINT tournament; BEGIN")
 
     def replace_others(self, tables: Mapping[str, pl.DataFrame]) -> None:

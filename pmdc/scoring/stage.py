@@ -124,7 +124,7 @@ class Contestant:
 
     def _read(self, rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The stored rows that stand, and the outdated scores, which are no new work if confirmed."""
-        stored = self._record.read(pl.col("key").is_in(rows.keys.implode()))
+        stored = self._record.find(rows.keys)
         outdated = self.spec.outdated().fill_null(False)
         return stored.filter(~outdated), stored.filter(outdated).drop_nulls("score")
 

@@ -83,7 +83,7 @@ def is_latest(run: Run) -> bool:
 def _keep_verdicts(run: Run) -> None:
     record = published_verdicts(run.services.store)
     given = verdicts_of(run).pairs.select(*VERDICTS).drop_nulls("outcome")
-    known = record.read(pl.col("prompt_id").is_in(given["prompt_id"].implode()))
+    known = record.find(given["prompt_id"])
     record.append(given.join(known, on=given.columns, how="anti", nulls_equal=True))
 
 

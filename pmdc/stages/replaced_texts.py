@@ -43,7 +43,7 @@ def uses_of(name: object, values: pl.Series, responses: pl.DataFrame, store: Sto
     """`responses` is `hashed`, and `values` has a number or null for each."""
     record = store.record("imports", digest("texts", name), _SCHEMA, ["id"])
     rows = responses.with_columns(value=values).drop_nulls("value")
-    rows = rows.join(record.read(), on="id", how="left", suffix="_before", maintain_order="left")
+    rows = rows.join(record.find(rows["id"]), on="id", how="left", suffix="_before", maintain_order="left")
     has_new_text, has_old_value = (
         pl.col("text") != pl.col("text_before"),
         pl.col("value") == pl.col("value_before"),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pmdc.core.digests import digest_bytes
@@ -28,11 +29,11 @@ class Record:
         self._key = list(key)
         self._on_damage = on_damage
         self._last_number: int | None = None
+        self._hashes: dict[Path, pl.Series] = {}  # of the first column of each shard's keys
         self._appending = threading.Lock()
 
-    def read(self, where: pl.Expr | None = None) -> pl.DataFrame:
-        """`where` may look at the key's columns only."""
-        return self._latest(self._every_row(where))
+    def read(self) -> pl.DataFrame:
+        return self._latest(self._every_row())
 
     def read_besides(self, known: Collection[str]) -> tuple[pl.DataFrame, list[str]]:
         """The rows of the shards that are not `known`, and the names of all. Hold the store's lock."""
@@ -40,12 +41,40 @@ class Record:
         rows = self._latest(self._read([shard for shard in shards if shard.name not in known]))
         return rows, [shard.name for shard in shards]
 
-    def _every_row(self, where: pl.Expr | None) -> pl.DataFrame:
+    def find(self, leading: pl.Series) -> pl.DataFrame:
+        """The rows whose key begins with one of these. It decodes only the shards that hold any."""
+        return self._latest(self._every_row(leading))
+
+    def _every_row(self, leading: pl.Series | None = None) -> pl.DataFrame:
+        where = None
+        if leading is not None:
+            leading = leading.cast(self.schema[self._key[0]]).unique()
+            where = pl.col(self._key[0]).is_in(leading.implode(), nulls_equal=True)
         while True:
             try:
-                return self._read(self._shards(), where)
+                shards = self._shards()
+                return self._read(shards if leading is None else self._holding(shards, leading), where)
             except FileNotFoundError:
                 continue  # a run merged shards while we were listing them
+
+    def _holding(self, shards: Sequence[Path], leading: pl.Series) -> list[Path]:
+        for shard in shards:
+            if shard not in self._hashes and (content := self._content(shard)):
+                self._hashes[shard] = pl.read_parquet(content, columns=self._key[:1]).to_series().hash()
+        shards = [shard for shard in shards if shard in self._hashes]
+        if not shards:
+            return []
+        held = pl.concat([self._hashes[shard] for shard in shards]).is_in(leading.hash().implode())
+        ends = np.cumsum([len(self._hashes[shard]) for shard in shards])
+        return [shards[at] for at in np.unique(np.searchsorted(ends, held.arg_true().to_numpy(), "right"))]
+
+    def _content(self, shard: Path) -> bytes | None:
+        """None where it is damaged."""
+        content = shard.read_bytes()
+        if digest_bytes(content) == shard.stem.partition("-")[2]:
+            return content
+        self._on_damage(shard)
+        return None
 
     def append(self, rows: pl.DataFrame) -> None:
         if rows.is_empty():
@@ -66,10 +95,8 @@ class Record:
         return new.height
 
     def lacking(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if not self._shards():
+        if (stored := self._every_row(rows[self._key[0]])).is_empty():
             return rows
-        leading = self._key[0]
-        stored = self._every_row(pl.col(leading).is_in(rows[leading].unique().implode(), nulls_equal=True))
         return rows.join(stored, on=self._key, how="anti", nulls_equal=True, maintain_order="left")
 
     def merge_small_shards(self) -> None:
@@ -96,13 +123,7 @@ class Record:
         return sorted(self.folder.glob("[0-9]" * 9 + "-*.parquet"))
 
     def _read(self, shards: Sequence[Path], where: pl.Expr | None = None) -> pl.DataFrame:
-        frames = []
-        for shard in shards:
-            content = shard.read_bytes()
-            if digest_bytes(content) == shard.stem.partition("-")[2]:
-                frames.append(pl.read_parquet(content))
-            else:
-                self._on_damage(shard)
+        frames = [pl.read_parquet(content) for content in map(self._content, shards) if content]
         # Diagonal, so that a column added by a later version reads as null in older shards.
         rows = pl.concat([self.schema.to_frame(), *frames], how="diagonal").select(self.schema.names())
         return rows if where is None else rows.filter(where)

@@ -28,7 +28,7 @@ def adopt_prompt_ids(frame: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame
     by_text = prompts.select(text=pl.col("prompt_key").str.head(ID_LENGTH), adopted="prompt_id")
     found = unknown.join(by_text, left_on="prompt_id", right_on="text").select("prompt_id", "adopted")
     if (unknown := unknown.join(found, on="prompt_id", how="anti")).height:
-        by_text = pl.concat([by_text, _by_bare_text(prompts)])
+        by_text = pl.concat([by_text, by_bare_text(prompts)])
         for name in unknown.columns:
             more = unknown.select("prompt_id", text=name).join(by_text, on="text").drop("text")
             found = pl.concat([found, more.join(found, on="prompt_id", how="anti")])
@@ -38,7 +38,7 @@ def adopt_prompt_ids(frame: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame
     return joined.with_columns(prompt_id=pl.coalesce("adopted", "prompt_id")).drop("adopted")
 
 
-def _by_bare_text(prompts: pl.DataFrame) -> pl.DataFrame:
+def by_bare_text(prompts: pl.DataFrame) -> pl.DataFrame:
     """Without the texts that would stand for several prompts."""
     rows = prompts.filter(pl.col("prompt").str.contains(r"\ATools:\n|\n\nA\. "))
     ids = pl.Series(

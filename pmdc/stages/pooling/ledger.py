@@ -2,7 +2,9 @@
 
 import shutil
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,18 +12,23 @@ import polars as pl
 from pmdc.core.digests import digest, digest_bytes
 from pmdc.data.pairs import pairs_at
 from pmdc.data.panel import Panel
+from pmdc.llm.access import sections_in
 from pmdc.oracles.base import OracleSpec
 from pmdc.oracles.judging import Judging
 from pmdc.oracles.label_queue import read_labels
+from pmdc.oracles.labels import LabelsSpec
+from pmdc.stages.inputs import pool_of
 from pmdc.stages.journal import FAMILY, Journal, fingerprint_of
+from pmdc.stages.pooling.mentions import Mentions, names_of
 from pmdc.stages.pooling.texts import OldTexts, keep_texts
 from pmdc.stages.run import Run
 from pmdc.stats.estimation.night import NIGHT, Night, nights_in
+from pmdc.stats.estimation.pair_index import PairIndex
 
 _ABOUT = pl.Schema(
     {
         **dict.fromkeys(("label", "id"), pl.String()),
-        **dict.fromkeys(("models", "fingerprints"), pl.List(pl.String)),
+        **dict.fromkeys(("models", "fingerprints", "prompts"), pl.List(pl.String)),
         "best_of": pl.Int64(),
     }
 )
@@ -36,11 +43,12 @@ class Entry:
     id: str  # of its pairs and their prompts' responses
     models: list[str]
     fingerprints: list[str]
+    prompts: pl.Series  # the names of its pairs' prompts
     best_of: int | None
     night: Night
 
     def to_frame(self) -> pl.DataFrame:
-        about = pl.DataFrame([{name: getattr(self, name) for name in _ABOUT}], _ABOUT)
+        about = pl.DataFrame([vars(self) | {"prompts": self.prompts.to_list()}], _ABOUT)
         return about.hstack(self.night.to_frame())
 
 
@@ -53,6 +61,7 @@ class Ledger:
         self.name = digest(is_gold, [link.fingerprint for link in oracle.build(run.services)])
         self._record = run.services.store.record(FAMILY, self.name, _SCHEMA, ["label"])
         self._entries = {entry.label: entry for entry in _entries_in(self._record.read())}
+        self._opened_with = {entry.id: entry.prompts for entry in self._entries.values()}
 
     def up_to(self, journal: Journal) -> list[Entry]:
         return [self._entries[each] for each in (*journal.earlier, journal.tonight) if each in self._entries]
@@ -66,16 +75,23 @@ class Ledger:
         pairs = (night.texts[night.at], night.key, night.first, night.second)
         name = digest_bytes(b"".join(each.tobytes() for each in pairs))
         best_of = self._run.config.estimate.best_of
-        entry = Entry(journal.tonight, name, list(panel.models), fingerprints, best_of, night)
+        prompts = panel.prompts[np.flatnonzero(PairIndex(panel).pair_counts)[np.unique(night.at)]]
+        names = pl.Series(names_of(prompts), dtype=pl.String)
+        entry = Entry(journal.tonight, name, list(panel.models), fingerprints, names, best_of, night)
         for latest in self.up_to(journal)[-1:]:
             if replace(entry, label=latest.label).to_frame().equals(latest.to_frame()):
                 return latest
-        keep_texts(self._folder_of(entry), panel, night)
+        keep_texts(self._folder_of(entry), panel, prompts)
         replaced = self._entries.get(entry.label)
         self._write([entry])
         if replaced and all(each.id != replaced.id for each in self._entries.values()):
             shutil.rmtree(self._folder_of(replaced), ignore_errors=True)
         return entry
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        """Of the entries that it was opened with, by their ids."""
+        return Mentions(self._opened_with, pool_of(self._run))
 
     def texts_of(self, entries: list[Entry]) -> OldTexts:
         return OldTexts(self._run, {entry.id: (self._folder_of(entry), entry.night) for entry in entries})
@@ -84,10 +100,17 @@ class Ledger:
         """Those that were given or corrected after their night. Says how many differ from what they were."""
         store = self._run.services.store
         by_people = sorted((key, label.outcome) for key, label in read_labels(store).items())
-        state = {"oracle": digest(self._oracle.fingerprint(store.memo), by_people)}
-        if self._record.read_about() == state:
+        known: dict[str, Any] = self._record.read_about() or {}
+        state: dict[str, Any] = {"people": digest(by_people), "oracle": self._oracle.fingerprint(store.memo)}
+        if state.items() <= known.items():
             return 0
+        files = [part.labels for part in sections_in(self._oracle) if isinstance(part, LabelsSpec)]
+        state["rows"] = rows = self.mentions.in_files(files) if files else {}
         entries, changed, corrected = list(self._entries.values()), [], 0
+        if state["people"] == known.get("people"):
+            entries = [
+                each for each in entries if rows.get(each.id) not in (None, known["rows"].get(each.id))
+            ]
         texts = self.texts_of(entries)
         for entry in entries:
             if entry.id in texts.pairs:
@@ -109,5 +132,6 @@ class Ledger:
 
 
 def _entries_in(rows: pl.DataFrame) -> list[Entry]:
-    about = rows.select(*_ABOUT).iter_rows(named=True)
-    return [Entry(**each, night=night) for each, night in zip(about, nights_in(rows), strict=True)]
+    about = rows.select(*_ABOUT).drop("prompts").iter_rows(named=True)
+    found = zip(about, rows["prompts"], nights_in(rows), strict=True)
+    return [Entry(**each, prompts=prompts, night=night) for each, prompts, night in found]

@@ -13,6 +13,7 @@ from pmdc.core.digests import digest
 from pmdc.core.messages import counted
 from pmdc.scoring.base import RewardModelSpec
 from pmdc.scoring.mix import members_of
+from pmdc.scoring.recorded import RecordedSpec
 from pmdc.stages.conflicts import trained_on
 from pmdc.stages.faults import OWN_FAULTS, fault_of
 from pmdc.stages.fitted import fitted_prompts
@@ -59,7 +60,7 @@ def read_nights(run: Run, ledger: Ledger, entries: list[Entry], models: tuple[st
             e.label: e.fingerprints.index(fingerprint) for e in entries if fingerprint in e.fingerprints
         }
         missed = _missed(run, name, entries)
-        late = _score(run, name, missed, texts_of, readings) if missed else {}
+        late = _score(run, name, _keys(run, name, ledger, missed), texts_of, readings) if missed else {}
         if any(not spec.scores_texts for spec in _specs_of(run, name)):
             played |= _under_its_name(name, [e for e in missed if e.label not in played], late, readings)
         for number, entry in enumerate(entries):
@@ -79,9 +80,9 @@ def still_to_score(
     run: Run, name: str, ledger: Ledger, entries: list[Entry]
 ) -> tuple[pl.DataFrame, pl.DataFrame] | None:
     """The prompts and responses of these nights that `read_nights` would put to this model."""
-    missed = _missed(run, name, entries)
-    read = set(_record(run, name).read()["id"]) if missed else set()
-    texts = ledger.texts_of([entry for entry in missed if entry.id not in read])
+    keys = _keys(run, name, ledger, _missed(run, name, entries))
+    read = set(_record(run, name).read()["id"]) if keys else set()
+    texts = ledger.texts_of([entry for entry in entries if entry.id in keys and keys[entry.id] not in read])
     return _to_score(run, name, texts)[1:3] if texts.pairs else None
 
 
@@ -90,8 +91,21 @@ def _missed(run: Run, name: str, entries: list[Entry]) -> list[Entry]:
     return [e for e in entries if fingerprint not in e.fingerprints or best_of not in (None, e.best_of)]
 
 
+def _keys(run: Run, name: str, ledger: Ledger, entries: list[Entry]) -> dict[str, str]:
+    """In the model's record, of each night that it may have scores for."""
+    files = [spec.scores for spec in _specs_of(run, name) if isinstance(spec, RecordedSpec) and entries]
+    if not files:
+        return {entry.id: entry.id for entry in entries}
+    rows = ledger.mentions.in_files(files)
+    return {entry.id: f"{entry.id}/{rows[entry.id]}" for entry in entries if entry.id in rows}
+
+
 def _record(run: Run, name: str) -> Record:
-    folder = digest("pooled", fingerprint_of(run, name), run.config.estimate.best_of)
+    """Recorded scores have a new fingerprint each night. Their keys stand for their rows instead."""
+    is_recorded = isinstance(run.config.reward_models[name], RecordedSpec)
+    folder = digest(
+        "pooled", [name] if is_recorded else fingerprint_of(run, name), run.config.estimate.best_of
+    )
     return run.services.store.record("scores", folder, _SCHEMA, ["id"])
 
 
@@ -132,7 +146,9 @@ def _under_its_name(name: str, entries: list[Entry], late: _Late, readings: Read
     found, assumed = {}, 0
     for entry in (entry for entry in entries if name in entry.models):
         found[entry.label] = own = entry.models.index(name)
-        row = late.get(entry.id, {"scored": [False], "signs": [0]})
+        if not (row := late.get(entry.id)):
+            assumed += 1
+            continue
         compared = entry.night.counts[:, own] & row["scored"]
         if (compared & (entry.night.weights[:, own] != row["signs"])).any():
             return {}
@@ -148,13 +164,13 @@ def _under_its_name(name: str, entries: list[Entry], late: _Late, readings: Read
 def _score(
     run: Run,
     name: str,
-    entries: list[Entry],
+    keys: dict[str, str],
     texts_of: Callable[[frozenset[str]], OldTexts],
     readings: Readings,
 ) -> _Late:
     best_of, record = run.config.estimate.best_of, _record(run, name)
-    late = {row["id"]: row for row in record.read().iter_rows(named=True)}
-    if not (missing := frozenset(entry.id for entry in entries) - late.keys()):
+    late = _by_night(record.find(pl.Series(list(keys.values()), dtype=pl.String)))
+    if not (missing := keys.keys() - late.keys()):
         return late
     texts = texts_of(frozenset(missing))
     if not texts.pairs:
@@ -176,7 +192,7 @@ def _score(
     )
     rows = [
         (
-            each,
+            keys[each],
             seen[each],
             *(index.weights(*pairs, n)[:, 0].tolist() for n in (None, best_of)),
             index.scored(*pairs)[:, 0].tolist(),
@@ -187,7 +203,11 @@ def _score(
     if scored.postponed:  # the next run scores the rest
         frame = frame.filter(pl.col("scored").list.all())
     record.append(frame)
-    return late | {row["id"]: row for row in frame.iter_rows(named=True)}
+    return late | _by_night(frame)
+
+
+def _by_night(rows: pl.DataFrame) -> _Late:
+    return {row["id"].partition("/")[0]: row for row in rows.iter_rows(named=True)}
 
 
 def _seen(run: Run, name: str, texts: OldTexts) -> dict[str, bool]:

@@ -15,13 +15,11 @@ from pmdc.generation.stage import mix
 from pmdc.stages.inputs import pool_of
 from pmdc.stages.run import Run
 from pmdc.stats.estimation.night import Night
-from pmdc.stats.estimation.pair_index import PairIndex
 from pmdc.store.history import Part, part_in
 
 
-def keep_texts(folder: Path, panel: Panel, night: Night) -> None:
+def keep_texts(folder: Path, panel: Panel, prompts: pl.DataFrame) -> None:
     """With all the responses of each prompt, since best of n and pairwise models need them."""
-    prompts = panel.prompts[np.flatnonzero(PairIndex(panel).pair_counts)[np.unique(night.at)]]
     responses = panel.responses.join(prompts, on="prompt_id", how="semi", maintain_order="left")
     Part(folder, "texts").write({"prompts": prompts, "responses": responses})
 

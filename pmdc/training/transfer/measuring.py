@@ -69,7 +69,7 @@ class Measurer:
 
     def drift(self, job: Job, pairs: list[Pair]) -> dict[str, list[float]]:
         """Its `distance` and `cka`, as `measure_drift` gives them."""
-        return self._drifts(job).read(pl.col("key") == digest(list(_one_each(pairs)))).row(0, named=True)
+        return self._drifts(job).find(pl.Series([digest(list(_one_each(pairs)))])).row(0, named=True)
 
     def _scores(self, job: Job) -> Record:
         return self._record("transfer_scores", job, _SCORES)
