@@ -3,15 +3,13 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-
-PMDC = str(Path(sys.executable).with_name("pmdc"))
+from turns import PMDC
 
 _WORDS = 80  # in a response, on average: about 500 characters
 

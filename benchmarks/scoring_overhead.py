@@ -1,28 +1,19 @@
 """What Ray, Dagster and the store add to scoring: `pmdc run` against a process that only loads and scores.
 
-A shared machine's speed drifts by more than this difference, so the two take turns of a few seconds, each
-with all the cores while the other is paused.
-
 python benchmarks/scoring_overhead.py ../shared/data [--prompts 250]
 """
 
 import argparse
-import contextlib
 import json
-import signal
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
 import polars as pl
-import psutil
 import torch
 import transformers
+from turns import PMDC, Contender, race
 
-TURN_SECONDS = 3
 BARE = """
 import polars as pl, pmdc
 rows = pl.read_parquet("prompts.parquet").join(pl.read_parquet("responses.parquet"), on="prompt_id")
@@ -53,53 +44,6 @@ def prepare(folder, args):
     (folder / "tournament.yaml").write_text(json.dumps(CONFIG))
 
 
-class Contender:
-    """A command and its descendants, which run only during their turns."""
-
-    def __init__(self, folder, name, *arguments):
-        self.log, self.seconds = folder / f"{name}.log", 0.0
-        self._folder, self._command = folder, [sys.executable, *arguments]
-        self._process, self._paused = None, []
-
-    @property
-    def is_done(self):
-        return self._process is not None and self._process.returncode is not None
-
-    def take_turn(self):
-        start = time.perf_counter()
-        if self._process is None:
-            with self.log.open("w") as log:
-                self._process = subprocess.Popen(self._command, cwd=self._folder, stdout=log, stderr=log)
-        self.resume()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(TURN_SECONDS)
-        if not self.is_done:
-            root = psutil.Process(self._process.pid)
-            self._paused = [root, *root.children(recursive=True)]
-            self._signal(signal.SIGSTOP)
-        self.seconds += time.perf_counter() - start
-        if self._process.returncode:
-            raise SystemExit(self.log.read_text())
-
-    def resume(self):
-        self._signal(signal.SIGCONT)
-
-    def _signal(self, number):
-        for process in self._paused:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
-
-
-def race(*contenders):
-    try:
-        while running := [contender for contender in contenders if not contender.is_done]:
-            for contender in running:
-                contender.take_turn()
-    finally:
-        for contender in contenders:
-            contender.resume()  # or one that is paused could not be stopped
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -114,9 +58,7 @@ def main():
         folder = Path(name)
         prepare(folder, args)
         bare = Contender(folder, "bare", "-c", BARE)
-        whole = Contender(
-            folder, "run", Path(sys.executable).with_name("pmdc"), "run", "-c", "tournament.yaml"
-        )
+        whole = Contender(folder, "run", PMDC, "run")
         race(bare, whole)
         with duckdb.connect(folder / ".pmdc" / "tournament.duckdb", read_only=True) as database:
             rows, drift = database.execute(

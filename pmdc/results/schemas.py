@@ -45,7 +45,7 @@ _OF_A_RUN: dict[str, dict[str, pl.DataType]] = {
         **_texts("model", "kind", "fingerprint", "problem"),
         **_numbers("noise"),
         **_counts("scored", "truncated", "unscorable"),
-        **_texts("settings", "preflight"),
+        **_texts("settings", "preflight", "device"),
     },
     "sources": _texts("source", "kind", "fingerprint", "problem") | _counts("responses", "generated"),
     "selections": _texts("model_a", "model_b", *PAIR_IDS) | _numbers("discrepancy"),

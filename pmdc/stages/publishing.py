@@ -187,6 +187,7 @@ def _model(run: Run, name: str, scores: Scores) -> dict[str, Any]:
     settings = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, serialize_as_any=True)
     measured = {
         "noise": scores.noise,
+        "device": scores.device,
         "truncated": scores.truncated,
         "unscorable": scores.unscored,
         "preflight": json.dumps(scores.preflight, ensure_ascii=False),

@@ -116,6 +116,10 @@ def _scoring_notes(run: Run) -> list[str]:
     for name, scores in scores_of(run).items():
         if scores.truncated and not scores.problem:
             notes.append(f"{name} saw only part of {counted(scores.truncated, 'overlong row')}.")
+        if scores.device and ", " in scores.device:
+            notes.append(
+                f"{name}'s scores come from several devices ({scores.device}), which round differently."
+            )
         if (unscorable := scores.unscored - scores.postponed) and not scores.problem:
             notes.append(f"{name} could not score {counted(unscorable, 'response')}: {scores.why_unscored}.")
     return notes

@@ -105,7 +105,8 @@ def imported_ray_first():
         sockets = [found for found in psutil.net_connections("inet") if found.pid in ours]
         addresses = {end.ip for found in sockets for end in (found.laddr, found.raddr) if end}
         assert addresses and all(map(is_loopback, addresses))
-        assert not any("/dashboard.py" in str(process.cmdline()) for process in processes)
+        commands = [each.info["cmdline"] for each in psutil.process_iter(["cmdline"]) if each.pid in ours]
+        assert commands and "/dashboard.py" not in str(commands)
         (head,) = (child for child in psutil.Process().children() if child.name() == "gcs_server")
         assert Path(head.environ()["HOME"], "ray_bootstrap_config.yaml").read_text() == "{}"
         assert head.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
@@ -145,7 +146,7 @@ def has_a_session_of_its_own():
         wait_for(lambda: "the caller's output" in "".join(heard))
         assert "a worker's output" not in "".join(heard)
 
-        using = compute.workers("model", lambda: None, Placement())
+        using = RayCompute(RayConfig()).workers("model", lambda: None, Placement())
         workers = using.__enter__()
     with pytest.raises(TransientError, match="was shut down"):
         workers.call(print)

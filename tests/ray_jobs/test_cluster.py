@@ -14,27 +14,16 @@ from pmdc.config.cluster import RayConfig
 from pmdc.core.compute import Placement
 from pmdc.core.errors import TransientError
 from ray_jobs.compute import RayCompute
-from ray_jobs.settings import driver_settings, private_settings, starting_nodes
+from tests.support.cluster import NODE, cluster_of
 from tests.support.processes import wait_for
 from tests.support.rewards import hashed, python_model
 from tests.support.tournaments import Folder
 
-NODE = {"object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
-
 
 @pytest.fixture
-def cluster(monkeypatch):
-    with driver_settings(), private_settings() as folder:
-        monkeypatch.setenv("RAY_TMPDIR", str(folder))
-        from ray.cluster_utils import Cluster
-
-        with starting_nodes(folder):
-            head = {"num_cpus": 0, "include_dashboard": False, **NODE}
-            cluster = Cluster(initialize_head=True, head_node_args=head)
-            for _ in range(2):
-                cluster.add_node(num_cpus=1, num_gpus=1, **NODE)
+def cluster():
+    with cluster_of((1, 1), (1, 1)) as cluster:
         yield cluster
-        cluster.shutdown()
 
 
 @pytest.mark.slow

@@ -13,7 +13,8 @@ def hashed(text, salt):
 class Hashed:
     """With `log`, notes each process that scores. Beyond `free_rows`, waits until the file `gate` exists."""
 
-    def __init__(self, salt="", seconds=0.0, log=None, gate=None, free_rows=0):
+    def __init__(self, salt="", seconds=0.0, log=None, gate=None, free_rows=0, load_seconds=0):
+        time.sleep(load_seconds)
         self.salt, self.seconds, self.log, self.gate, self.free_rows = salt, seconds, log, gate, free_rows
 
     def score(self, prompts, responses):
