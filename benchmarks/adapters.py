@@ -74,9 +74,8 @@ def main() -> None:
         with duckdb.connect(folder / ".pmdc" / "tournament.duckdb", read_only=True) as database:
             rows, least = database.execute(AGREEMENT, [str(folder / "plain.parquet")]).fetchone()
     print(f"{rows:,} scores; each checkpoint's correlate with the loop's by {least:.4f} or more")
-    print(
-        f"loop: {plain.seconds:.0f} s; pmdc run: {whole.seconds:.0f} s, {plain.seconds / whole.seconds:.2f}x as fast"
-    )
+    print(f"plain loop: {plain.seconds:.0f} s")
+    print(f"pmdc run: {whole.seconds:.0f} s, {plain.seconds / whole.seconds:.2f}x as fast")
 
 
 if __name__ == "__main__":

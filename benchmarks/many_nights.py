@@ -18,18 +18,19 @@ NIGHTS = (10, 365)
 PROMPTS = 200
 
 
-def prepare(folder: Path, night: int) -> str:
+def prepare(folder: Path, night: int, **sections: object) -> str:
     """Writes the night's files, and returns its label."""
     write_pool(folder, PROMPTS, responses=8, models=10, first=night * PROMPTS)
-    write_config(folder, models=10, nightly={"prompts": PROMPTS}, incumbent="m1")
+    write_config(folder, models=10, nightly={"prompts": PROMPTS}, incumbent="m1", **sections)
     return str(date(2025, 1, 1) + timedelta(night))
 
 
 def play_earlier_nights(folder: Path) -> None:
     playing = folder / "playing"
-    shutil.rmtree(playing, ignore_errors=True)
-    for night in range(1, max(NIGHTS) - 1):
-        pmdc.run(playing / "tournament.yaml", prepare(playing, night))
+    played = len(list(playing.glob(".pmdc/runs/*/manifest.json")))  # by a call that was stopped
+    for night in range(1 + played, max(NIGHTS) - 1):
+        # Fewer resamples save time, and leave as much history.
+        pmdc.run(playing / "tournament.yaml", prepare(playing, night, ranking={"resamples": 100}))
         if night + 2 in NIGHTS:
             shutil.copytree(playing, folder / f"before-{night + 1}", dirs_exist_ok=True)
     shutil.rmtree(playing)

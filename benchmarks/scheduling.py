@@ -1,4 +1,4 @@
-"""Eight models on four logical GPUs, against the ideal. They are stand-ins that only wait, to load and to score.
+"""Eight models on four logical GPUs, against the ideal. They are stand-ins that only wait.
 
 python -m benchmarks.scheduling
 """

@@ -34,9 +34,8 @@ def main() -> None:
         race(plain, whole)
         race(again := Contender(Path(name), "again", PMDC, "run"))
     print(f"one plain process: {plain.seconds:.1f} s")
-    print(
-        f"pmdc run: {whole.seconds:.1f} s, {whole.seconds / plain.seconds:.2f} of that; again {again.seconds:.1f} s"
-    )
+    print(f"pmdc run: {whole.seconds:.1f} s, {whole.seconds / plain.seconds:.2f} of that")
+    print(f"again: {again.seconds:.1f} s")
 
 
 if __name__ == "__main__":

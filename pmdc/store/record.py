@@ -15,7 +15,7 @@ from pmdc.core.files import read_json, write_bytes, write_json
 PARQUET: dict[str, Any] = {"statistics": False, "compression_level": 1}  # twice as quick, and 7% larger
 
 _SMALL_SHARD_BYTES = 1 << 20
-_MOST_SMALL_SHARDS = 32
+_MOST_SMALL_SHARDS = 8
 
 
 class Record:
