@@ -23,7 +23,7 @@ from pmdc.stats.estimation.contest import Contest
 from pmdc.stats.estimation.drift import Drift, find_drift
 from pmdc.stats.estimation.hypotheses import ALPHA
 from pmdc.stats.estimation.leads import Lead
-from pmdc.stats.estimation.pooled import Choices, Pooled, pool
+from pmdc.stats.estimation.pooled import Choices, Pooled, count_distinct, pool
 from pmdc.stats.ranks import Flags, between
 
 _POOLED = {
@@ -46,7 +46,7 @@ class Window:
     def labels(self) -> int:
         nights = zip((entry.night for entry in self.entries), self.shares, strict=True)
         keys = [n.key[(n.chance > 0) & (share[n.at] > 0) & ~np.isnan(n.answer)] for n, share in nights]
-        return len(np.unique(np.concatenate(keys))) if keys else 0
+        return count_distinct(np.concatenate(keys)) if keys else 0
 
     def alpha_of(self, name: str, fingerprint: str, challengers: int) -> float:
         """Its share of the error: among the most challengers that it has stood with, and the windows."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from pmdc.core.arrays import Floats
 from pmdc.stats.estimation.disagreements import Evidence
-from pmdc.stats.estimation.pooled import Pooled, summed_by
+from pmdc.stats.estimation.pooled import Pooled
 from pmdc.stats.estimation.sequential import net_win_interval, standard_errors_needed
 
 LEAST_GAP = 0.01  # a forecast is for a difference of at least this, since none settles a difference of zero
@@ -57,11 +57,12 @@ class Contest:
         self._yield *= max(len(gap), 1) / pooled.size
 
         rows = np.flatnonzero(gap)
-        once = rows[np.unique(labels.key[rows], return_index=True)[1]]
+        _, first, pair = np.unique(labels.key[rows], return_index=True, return_inverse=True)
+        once = rows[first]
         results = labels.answer[once] * np.sign(gap[once])
         usable = ~np.isnan(results)
         self._results, self._prompt = results[usable], labels.prompt[once][usable].view(np.int64)
-        self._weights = summed_by(labels.key[rows], weights[rows])[usable]
+        self._weights = np.bincount(pair, weights[rows])[usable].astype(np.float64)
         self._unusable = int(np.count_nonzero(~usable))
         self._contested = round(float(np.sum(1 / (labels.chance * labels.inclusion)[once])))
 

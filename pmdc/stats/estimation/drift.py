@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+import polars as pl
 
 from pmdc.core.arrays import Floats
 from pmdc.stats.estimation.pooled import Labels, summed_by
@@ -29,8 +30,8 @@ class Drift:
 
 def find_drift(labels: Labels, reference: int) -> list[Drift]:
     """The clearest first."""
-    labels = labels[~np.isnan(labels.answer)]
-    nights, models = np.unique(labels.night), labels.weights.shape[1]
+    labels = labels[~np.isnan(labels.answer)] if np.isnan(labels.answer).any() else labels
+    nights, models = np.flatnonzero(np.bincount(labels.night)), labels.weights.shape[1]
     if len(nights) < 2:
         return []
     agreement = labels.weights * labels.answer[:, None] / 2
@@ -40,9 +41,9 @@ def find_drift(labels: Labels, reference: int) -> list[Drift]:
     mean = total.sum(axis=0) / np.maximum(size.sum(axis=0), 1e-12)
 
     # A prompt's pairs are not independent, so their terms are added before they are squared.
-    prompt = labels.night * len(labels.night) + np.unique(labels.prompt, return_inverse=True)[1]
+    prompt = labels.night * len(labels.night) + (pl.Series(labels.prompt).rank("dense").to_numpy() - 1)
     size, errors = summed_by(prompt, size), summed_by(prompt, total - mean * size)
-    night = np.unique(prompt) // len(labels.night)
+    night = pl.Series(prompt).unique().sort().to_numpy() // len(labels.night)
     by_night = np.stack([summed_by(night, each) for each in (size, errors, errors**2, size**2)])
     overall = by_night.sum(axis=1)
 

@@ -17,6 +17,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csc_array
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.estimation.estimator import FLOOR, Estimate, Quantity, covariance
@@ -42,12 +43,15 @@ class _Rows:
     night: Ints
     domain: Ints
 
-    def __getitem__(self, rows: Mask | Ints) -> Self:
-        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+    def __getitem__(self, kept: Mask) -> Self:
+        rows = np.flatnonzero(kept)
+        return type(self)(*(getattr(self, each.name).T.take(rows, axis=-1).T for each in fields(self)))
 
     @classmethod
     def of(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+        """Each model's column lies together, as a contest reads two of them."""
+        joined = (np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls))
+        return cls(*map(np.asfortranarray, joined))
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,8 @@ class Pooled:
 
         spread = labels.stands_for * np.sqrt(1 - labels.chance)
         # A pair that two nights drew was drawn by one random number.
-        errors = summed_by(labels.key, unit * (errors - 2 * value * surplus) * spread[:, None])
+        errors = unit * (errors - 2 * value * surplus) * spread[:, None]
+        errors = errors if count_distinct(labels.key) == len(errors) else summed_by(labels.key, errors)
         seen, weights = errors.T @ errors, unit * labels.weights
         expected = FLOOR * covariance(weights, spread**2 * labels.usable_rate * labels.variance)
         left_out = covariance(weights, labels.stands_for**2 * labels.chance * (1 - labels.inclusion))
@@ -124,7 +129,7 @@ class Pooled:
         gaps += (missed + untested + untested[:, None]).clip(max=1e9) * (1 - np.diag(ones))
         accuracy = Quantity(0.5 + value, 0.5 + value, own, 0 * ones, 0 * ones, ones)
         difference = Quantity(between(value), between(value), gaps, 0 * ones, -ones, ones)
-        return Estimate(accuracy, difference, len(np.unique(labels.key[usable])))
+        return Estimate(accuracy, difference, count_distinct(labels.key[usable]))
 
 
 def shares_of(nights: Sequence[Night]) -> list[Floats]:
@@ -238,5 +243,13 @@ def _labels(
 
 
 def summed_by(keys: Keys | Ints, rows: Floats) -> Floats:
-    order = np.argsort(keys, kind="stable")
-    return np.add.reduceat(rows[order], np.unique(keys[order], return_index=True)[1]) if len(keys) else rows
+    """In the order of the keys."""
+    if not len(keys):
+        return rows
+    group = np.unique(keys, return_inverse=True)[1]
+    members = csc_array((np.ones(len(keys)), group, np.arange(len(keys) + 1)))
+    return np.asarray(members @ rows)
+
+
+def count_distinct(keys: Keys | Ints) -> int:
+    return pl.Series(keys).n_unique()
