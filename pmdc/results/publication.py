@@ -23,6 +23,7 @@ from pmdc.core.digests import digest
 from pmdc.core.errors import PmdcError
 from pmdc.core.files import read_json, replacing, write_json
 from pmdc.data.pairs import VERDICTS
+from pmdc.oracles.reference import superseded
 from pmdc.results.database import query, reading
 from pmdc.results.draft import Draft, editing, log_of
 from pmdc.results.regrading import regrade_published
@@ -182,8 +183,9 @@ def _noted(store: Store) -> dict[str, Any]:
 
 
 def _state_of(database: Path) -> Sequence[object]:
+    """Verdicts of superseded checkers are regraded only when it is built anew."""
     stat = database.stat()
-    return [code_version(), stat.st_size, stat.st_mtime_ns]
+    return [code_version(), *superseded(), stat.st_size, stat.st_mtime_ns]
 
 
 def _files_in(folder: Path) -> str:

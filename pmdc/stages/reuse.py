@@ -34,7 +34,7 @@ def reused(run: Run, name: object, basis: object, work_out: Callable[[], Found])
         if (part := kept_output(store, None, stage)) and part.about["basis"] == digest(basis):
             tables = {table: part.read(table) for table in part.checksums}
             if all(rows is not None for rows in tables.values()):
-                store.note_use(part.folder)
+                store.note_use(part.folder, *(store.folder / each for each in part.records))
                 return tables | part.about["values"]
         found = work_out()
         if not run.dry:

@@ -83,8 +83,10 @@ def kept_table(store: Store, table: str, part: str) -> Part | None:
 def keep_output(
     store: Store, night: str | None, stage: str, tables: Mapping[str, pl.DataFrame], about: dict[str, Any]
 ) -> Part:
+    """One with a `basis` may outlast many runs, so it holds on to no model's work."""
+    records = [each for each in store.records_in_use if "basis" not in about or each.startswith("imports/")]
     folder = store.folder / "outputs" / digest(night, stage)
-    return Part(folder, stage, records=store.records_in_use, about=about).write(tables)
+    return Part(folder, stage, records=records, about=about).write(tables)
 
 
 def kept_output(store: Store, night: str | None, stage: str) -> Part | None:

@@ -61,9 +61,9 @@ class Store:
         """As family/fingerprint."""
         return sorted(folder.relative_to(self.folder).as_posix() for folder in {*self._records, *self._used})
 
-    def note_use(self, folder: Path) -> None:
-        """Of a folder that is no record, so that `pmdc gc` keeps it."""
-        self._used.add(folder)
+    def note_use(self, *folders: Path) -> None:
+        """Of those that were not opened as records, so that `pmdc gc` keeps them."""
+        self._used.update(folders)
 
     def is_busy(self) -> bool:
         try:

@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 import subprocess
 import sys
 
@@ -6,10 +7,13 @@ import duckdb
 import polars as pl
 import pytest
 
+import pmdc
+from pmdc.results import publication
 from pmdc.results.publication import publish
-from pmdc.store.history import keep_table
+from pmdc.stages import publishing
+from pmdc.store.history import keep_table, part_in
 from pmdc.store.store import Store
-from tests.support.tournaments import Folder
+from tests.support.tournaments import Folder, recorded, write_tables
 
 
 @pytest.fixture
@@ -95,3 +99,41 @@ def test_the_views_lead_from_a_ranking_to_what_made_it(folder):
     )
     assert 1 > agreement["good"] > agreement["poor"] > 0.3
     assert folder.sql("FROM latest_ranking").height == folder.sql("FROM ranking").height
+
+
+def everything(folder):
+    database = pmdc.open(folder.store)
+    return {name: sorted(map(repr, database.table(name).rows())) for name in database.tables()}
+
+
+def test_an_updated_file_holds_what_one_built_anew_does(folder):
+    changes = [
+        lambda: folder.enter(late=recorded("late")),
+        lambda: folder.enter(good=None, fair=recorded("good")),
+        lambda: write_tables(folder.path, prompts=35),
+        lambda: shutil.rmtree(min(folder.store.glob("runs/*/"))),
+    ]
+    for change in changes:
+        change()
+        run = folder.play().run
+        updated = everything(folder)
+        assert len(updated["scores"]) == len(folder.config["reward_models"]) * len(updated["responses"])
+        (folder.store / "tournament.duckdb").unlink()
+        publish(Store(folder.store), publishing._current(run))
+        assert everything(folder) == updated
+
+
+def test_a_rerun_stores_no_text_again_and_reads_no_earlier_run(folder, monkeypatch):
+    texts, pairs, read = folder.sql("FROM _pair_texts"), folder.sql("FROM pairs").height, []
+    monkeypatch.setattr(publication, "part_in", lambda path: read.append(path.name) or part_in(path))
+    runs = [folder.play().run.id for _ in range(2)]
+    assert read == runs
+    assert folder.sql("FROM _pair_texts").equals(texts) and folder.sql("FROM pairs").height == 3 * pairs
+    assert len({file.stat().st_ino for file in folder.store.glob("runs/*/pairs-*")}) == 1
+
+
+def test_rows_that_someone_deleted_come_back(folder):
+    with duckdb.connect(folder.store / "tournament.duckdb") as database:
+        database.execute("DELETE FROM scores; DELETE FROM ranking")
+    folder.play()
+    assert (folder.sql("FROM scores").height, folder.sql("FROM ranking")["run_id"].n_unique()) == (360, 2)

@@ -3,6 +3,9 @@ import shutil
 import polars as pl
 import pytest
 
+from pmdc.core.errors import InputError
+from pmdc.scoring import recorded as recorded_scores
+from pmdc.stages import inputs
 from pmdc.stages.retired import retire
 from pmdc.store.store import Store
 from tests.support.rewards import python_model
@@ -129,3 +132,25 @@ def test_retired_prompts_leave_the_tournament(folder):
     prompts = folder.play().prompts
     assert retire(Store(folder.store), prompts["prompt_key"].head(10)) == 10
     assert folder.play().prompts.equals(prompts.tail(20))
+
+
+def test_a_new_model_has_only_its_own_rows_read(folder, monkeypatch):
+    folder.play()
+    read, read_scores = [], recorded_scores.read_scores
+    monkeypatch.setattr(
+        recorded_scores, "read_scores", lambda file, model: read.append(model) or read_scores(file, model)
+    )
+    monkeypatch.setattr(inputs, "read_pool", None)
+    folder.enter(late=recorded("late"))
+    assert set(order(folder.play())) == {"good", "fair", "poor", "late"} and read == ["late"]
+
+
+def test_notes_on_files_outlast_their_reading_and_gc_keeps_what_they_were_checked_against(folder):
+    responses = pl.read_parquet(folder.path / "responses.parquet")
+    responses.head(-2).write_parquet(folder.path / "responses.parquet")
+    first, second = folder.play(), folder.play()
+    assert any("no candidate source has" in note for note in first.notes) and second.notes == first.notes
+    folder.pmdc("gc", "--keep", 1)
+    responses.with_columns(pl.col("response") + "!").write_parquet(folder.path / "responses.parquet")
+    with pytest.raises(InputError, match="changed under their old ids"):
+        folder.play()

@@ -5,6 +5,7 @@ import shutil
 import polars as pl
 import pytest
 
+from pmdc.stages.pooling.ledger import Ledger
 from tests.support.llm_server import LLMServer, prefers
 from tests.support.rewards import python_model
 from tests.support.tournaments import Folder, Here, recorded, write_tables
@@ -179,3 +180,20 @@ def test_a_wrong_name_is_refused_before_any_work(folder, keys, message):
     folder.configure(**keys)
     outcome = folder.pmdc("run")
     assert outcome.status == 2 and message in outcome.err and not (folder.store / "verdicts").exists()
+
+
+def test_files_that_grow_each_night_reopen_only_the_nights_whose_rows_changed(folder, monkeypatch):
+    opened, texts_of = [], Ledger.texts_of
+    monkeypatch.setattr(
+        Ledger, "texts_of", lambda own, nights: opened.extend(nights) or texts_of(own, nights)
+    )
+    for number, night in enumerate(NIGHTS[:5], 1):
+        write_tables(folder.path, 40 * number)
+        opened.clear()
+        folder.play(night)
+    assert {entry.label for entry in opened} == {NIGHTS[3]} and decision(folder)["nights"] == 5
+
+    labels = pl.read_parquet(folder.path / "labels.parquet")
+    labels.with_columns(-pl.col("quality")).write_parquet(folder.path / "labels.parquet")
+    assert pooled(folder.play(NIGHTS[4])).sort("rank")["model"][0] == "poor"
+    assert "changed its verdict on 150 pairs" in decision(folder)["restart"]
