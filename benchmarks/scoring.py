@@ -9,6 +9,7 @@ python benchmarks/scoring.py [--workloads workloads.json] [--model NAME] [--dtyp
 import argparse
 import json
 import multiprocessing
+import re
 import resource
 import sys
 import time
@@ -37,6 +38,7 @@ SMOLLM2_135M = {
 }
 # Responses a prompt, then the typical tokens of a prompt and of a response.
 SHAPES = {"rewardbench": (2, 45, 180), "gsm8k": (4, 65, 125), "qa_feedback": (4, 690, 95)}
+KERNELS = {"weights' products": r"::(add)?mm|linear", "attention": r"attention|attn|bmm|softmax"}
 PAD = 0
 FINALISTS = 3  # batch sizes of a baseline that run in every turn
 
@@ -119,6 +121,21 @@ def matmul_rate(dtype=None):
         product()[0, 0].item()
         seconds.append(time.perf_counter() - start)
     return 2 * size**3 / min(seconds)
+
+
+def breakdown(lines):
+    """The shares of the engine's time."""
+    with torch.profiler.profile() as profile:
+        seconds = timed("engine", lines, None)[0]
+    shares = dict.fromkeys([*KERNELS, "elementwise and copies"], 0.0)
+    for event in profile.key_averages():
+        if event.device_type.name == "CPU":  # an operator, which also holds its GPU kernels' time
+            kind = next((kind for kind, names in KERNELS.items() if re.search(names, event.key)), None)
+            spent = event.self_device_time_total if DEVICE.type == "cuda" else event.self_cpu_time_total
+            shares[kind or "elementwise and copies"] += spent / 1e6 / seconds
+    return ", ".join(
+        f"{kind} {share:.0%}" for kind, share in (shares | {"Python": 1 - sum(shares.values())}).items()
+    )
 
 
 def peak_gigabytes():
@@ -245,6 +262,7 @@ def main():
         rate = max(rate, workers["engine"].submit(matmul_rate).result())
         print(f"  matrix-multiply rate: {rate / 1e9:,.0f} GFLOP/s")
         report(results, tokens, 2 * weights, sharing(*turns), rate)
+        print(f"  its time: {workers['engine'].submit(breakdown, turns[0]).result()}")
     for name, worker in workers.items():
         print(f"peak memory of {name}: {worker.submit(peak_gigabytes).result():.2f} GB")
         worker.shutdown()

@@ -65,10 +65,10 @@ def materialize(run: Run, job_name: str) -> None:
     refresh_versions(run.config, run.services.store.memo, now=True)
     state, factory = RunState(run), AssetFactory(run.config)
     job = build_graph(factory).resolve_job_def(job_name)
-    if job_name == TOURNAMENT_JOB and look_back(run):
-        job = job.get_subset(asset_selection={factory.key(DATABASE), factory.key(REPORT)})
     partition = run.night if job.partitions_def else None
     with _instance(run.config, job_name) as instance:
+        if job_name == TOURNAMENT_JOB and look_back(run, instance.has_run):
+            job = job.get_subset(asset_selection={factory.key(DATABASE), factory.key(REPORT)})
         if factory.nights and partition:
             nights = [*drawn_nights(run.services.store), partition]
             instance.add_dynamic_partitions(str(factory.nights.name), list(dict.fromkeys(nights)))

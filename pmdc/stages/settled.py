@@ -5,7 +5,7 @@ after it. Anything that a later run might mend leaves a run unsettled.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -29,14 +29,19 @@ from pmdc.store.history import Part, part_in
 _NOT_READ = {"memo", "runs", "outputs", "tables", "reports", "dagster_home", "checkpoints", "trained"}
 
 
-def look_back(run: Run) -> Part | None:
+def look_back(run: Run, is_in_history: Callable[[str], bool]) -> Part | None:
     """Call it before any stage, once the versions are fresh. Returns the run that this one would repeat."""
     store = run.services.store
     labels = sorted((key, label.outcome) for key, label in read_labels(store).items())
     inputs = digest(code_version(), state_of(run.config, store.memo), run.night, labels, file_notes(run))
     noted = read_json(store.folder / "memo" / "settled.json") or {}
     part = part_in(store.folder / "runs" / noted["run"]) if noted.get("inputs") == inputs else None
-    is_same = part and is_as_published(store) and noted["store"] == _store_state(run, part)
+    is_same = (
+        part
+        and is_in_history(part.name)
+        and is_as_published(store)
+        and noted["store"] == _store_state(run, part)
+    )
     run.once("inputs", lambda: inputs)
     return run.once(
         "repeats", lambda: part if part and is_same and all(map(part.is_whole, part.checksums)) else None

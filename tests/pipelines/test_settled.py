@@ -61,6 +61,7 @@ def test_every_change_brings_a_whole_run(folder, repeats):
         lambda: shutil.rmtree(folder.store / "outputs"),
         lambda: min(folder.store.glob("verdicts/published/*.parquet")).write_bytes(b""),
         lambda: store.database.unlink(),
+        lambda: shutil.rmtree(folder.store / "dagster_home"),
     ]
     folder.run()
     for change in changes:

@@ -1,4 +1,4 @@
-"""What users' programs and stores depend on, as JSON. release-1.json holds it as commit 3c5591b gave it."""
+"""What users' programs and stores depend on, as JSON. Each release-N.json holds it as a release gave it."""
 
 import json
 import shutil
@@ -102,6 +102,8 @@ def outputs(path):
         "label --export": ["label", "--all", "--export", path / "sheet.csv"],
         "label --import": ["label", "--import", path / "sheet.csv"],
         "gc": ["gc", "--dry-run"],
+        "promote": ["promote", "fair"],
+        "run with an incumbent": ["run", "--night", "second"],
         "add": ["add", "late", "late", "--kind", "recorded", "--set", "path=scores.parquet"],
     }
     said = {name: folder.pmdc(*arguments, "--json").json for name, arguments in lines.items()}
@@ -109,7 +111,7 @@ def outputs(path):
     columns = folder.sql("SELECT table_name, column_name, data_type FROM information_schema.columns")
     return {
         "json": {name: sorted(set(_shape(document))) for name, document in said.items()},
-        "columns": sorted(" ".join(row) for row in columns.iter_rows()),
+        "columns": sorted(" ".join(row) for row in columns.iter_rows() if not row[0].startswith("_")),
         "results": {
             "plan": said["plan"]["work"],
             "run": {key: said["run"][key] for key in ("rankings", "duels", "work", "audit", "night")},
