@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ray_jobs.scheduler import Scheduler
 
 _MOST_OPEN_MODELS = 32  # each holds its rows' keys in the driver
+_POLL_SECONDS = 0.05
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,11 @@ class RayCompute:
         return self._connected().open(label, load, placement)
 
     def start(self, work: Callable[[], Result]) -> Callable[[], Result]:
-        return self._threads.submit(work).result
+        """Until Ray runs, the caller waits: starting it changes HOME and the warning filters for a while."""
+        started = self._threads.submit(work)
+        while not self._scheduler and not wait([started], _POLL_SECONDS).done:
+            pass
+        return started.result
 
     def close(self) -> None:
         self._is_closed = True
