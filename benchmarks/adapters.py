@@ -1,6 +1,7 @@
 """`pmdc run` on eight LoRA checkpoints of one base and 200 responses, against a loop that loads each in turn.
 
-The loop is peft's and transformers' own, on length-sorted batches. Both times include the start of Python.
+The loop is peft's and transformers' own, on length-sorted batches, in float32 as pmdc is on a CPU. Both times
+include the start of Python. The responses are to GSM8K's problems with the shortest solutions.
 
 python benchmarks/adapters.py ../shared/data
 """
@@ -25,7 +26,7 @@ rows, size, found = rows.sort(pl.col("prompt").str.len_chars() + pl.col("respons
 chats = [[{"role": "user", "content": p}, {"role": "assistant", "content": r}] for p, r in rows["prompt", "response"].rows()]
 for folder in sorted(pathlib.Path().glob("step-*")):
     tokenizer = transformers.AutoTokenizer.from_pretrained("checkpoint")
-    base = transformers.AutoModelForSequenceClassification.from_pretrained("checkpoint", pad_token_id=0)
+    base = transformers.AutoModelForSequenceClassification.from_pretrained("checkpoint", pad_token_id=0, dtype="float32")
     model, scores = peft.PeftModel.from_pretrained(base, folder).eval(), []
     lines = [torch.tensor(ids) for ids in tokenizer.apply_chat_template(chats)["input_ids"]]
     with torch.inference_mode():
@@ -64,7 +65,7 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        prepare(folder := Path(name), options)
+        prepare(folder := Path(name), options, shortest=True)
         save_checkpoints(folder)
         plain, whole = (
             Contender(folder, "plain", "-c", PLAIN, options.batch),

@@ -30,8 +30,10 @@ CONFIG = {
 }
 
 
-def prepare(folder, args):
-    ids = pl.read_parquet(args.data / "gsm8k" / "prompts.parquet", columns=["prompt_id"]).head(args.prompts)
+def prepare(folder, args, shortest=False):
+    responses = pl.read_parquet(args.data / "gsm8k" / "responses.parquet")
+    sizes = responses.group_by("prompt_id", maintain_order=True).agg(pl.col("response").str.len_chars().sum())
+    ids = (sizes.sort("response", "prompt_id") if shortest else sizes).head(args.prompts)
     for name in ("prompts.parquet", "responses.parquet", "labels.parquet"):
         table = pl.read_parquet(args.data / "gsm8k" / name)
         table.join(ids, on="prompt_id", how="semi").write_parquet(folder / name)

@@ -17,14 +17,23 @@ from pmdc.results.schemas import CURRENT, HISTORY, SCHEMAS, VIEWS
 _WITH_TEXTS = ("pairs", "gold_pairs")
 _TEXTS = ("prompt", "messages", "reference", "text_a", "text_b", "reason")
 _PAIR_TEXTS = pl.Schema({"texts": pl.Int64(), "key": pl.String(), **dict.fromkeys(_TEXTS, pl.String())})
-_ROWS_AT_ONCE, _WORTH_A_CHECKPOINT = 1 << 20, 50_000
+_ROWS_AT_ONCE, _WORTH_A_CHECKPOINT = 1 << 21, 50_000
 
 
 class Draft:
     """A copy that nothing reads until it is whole."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, path: Path) -> None:
+        self._connection, self._path = connection, path
+
+    def open(self) -> None:
+        attach(self._connection, self._path, "STORAGE_VERSION 'v1.0.0'")  # so that every DuckDB from 1.0 can
+        self._connection.begin()
+
+    def close(self) -> None:
+        """Frees the memory of what was written, and the space of what was dropped."""
+        # Without the checkpoint, a full disk would go unnoticed.
+        self._connection.execute("COMMIT; CHECKPOINT tournament; USE memory; DETACH tournament")
 
     def create(self) -> None:
         self._replace("_pair_texts", _PAIR_TEXTS.to_frame())
@@ -45,6 +54,9 @@ class Draft:
     def add(self, table: str, rows: pl.DataFrame) -> None:
         for part in rows.iter_slices(_ROWS_AT_ONCE):
             self._execute(f'INSERT INTO "{table}" BY NAME FROM given', part)
+            if part.height == _ROWS_AT_ONCE:
+                self.close()
+                self.open()
 
     def add_runs(self, tables: Mapping[str, pl.DataFrame]) -> None:
         earlier = query(self._connection, "SELECT * EXCLUDE (position) FROM runs")
@@ -67,12 +79,13 @@ class Draft:
             self._connection.execute(f'DELETE FROM "{table}" WHERE {column} IN ?', [list(values)])
 
     def empty(self, tables: Collection[str]) -> None:
-        """Of `CURRENT`. A checkpoint frees a large one's space for the rows that follow."""
+        """Of `CURRENT`. A large one's space is freed for the rows that follow."""
         rows = sum(query(self._connection, f"SELECT count(*) FROM {name}").item() for name in tables)
         for name in tables if rows else ():
             self._replace(name, CURRENT[name].to_frame())
         if rows > _WORTH_A_CHECKPOINT:
-            self._connection.execute("COMMIT; CHECKPOINT tournament; BEGIN")
+            self.close()
+            self.open()
 
     def replace_others(self, tables: Mapping[str, pl.DataFrame]) -> None:
         """All that belong to no run."""
@@ -109,14 +122,12 @@ class Draft:
 def editing(path: Path, *, is_new: bool) -> Iterator[Draft]:
     try:
         with closing(connect()) as connection:
-            # Every DuckDB from 1.0 can open it.
-            attach(connection, path, "STORAGE_VERSION 'v1.0.0'")
-            connection.begin()
-            draft = Draft(connection)
+            draft = Draft(connection, path)
+            draft.open()
             if is_new:
                 draft.create()
             yield draft
-            connection.execute("COMMIT; CHECKPOINT tournament")  # closing would hide a full disk
+            draft.close()
     finally:
         log_of(path).unlink(missing_ok=True)
 

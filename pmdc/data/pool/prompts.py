@@ -44,6 +44,9 @@ def read_pool(
         with_responses |= {
             rows.table for rows in files if rows.is_from_trainer or rows.sides or rows.find("response")
         }
+        for rows in files:
+            if rows.table not in with_responses:
+                rows.forget_exchanges()
     if not parts:
         raise InputError("The pool has no source. Add one under `pool: sources:`.")
     remedy = "Give each prompt an id of its own, or have ids derived with `columns: {prompt_id: null}`"

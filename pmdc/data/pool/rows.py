@@ -151,6 +151,11 @@ class Rows(Columns):
             self.options or nothing,
         )
 
+    def forget_exchanges(self) -> None:
+        """They take a kilobyte a row, and are read again if they are needed."""
+        for name in ("exchanges", "_prompt_cells"):
+            vars(self).pop(name, None)
+
     @cached_property
     def stated_prompts(self) -> list[Exchange] | None:
         """`exchanges`, for a file whose prompts have ids, and whose columns may then mean something else."""
