@@ -43,7 +43,7 @@ def simulate(prompts: int) -> tuple[Panel, np.ndarray]:
 
 def select_exhaustively(panel: Panel) -> list[tuple[int, int]]:
     """Works out each model's gaps once, and every duel's discrepancy on every pair."""
-    scores = normalise(panel.scores, SELECTION.normaliser).reshape(MODELS, -1, WIDTH)
+    scores = np.array([each[:].reshape(-1, WIDTH) for each in normalise(panel.scores, SELECTION.normaliser)])
     left, right = np.triu_indices(WIDTH, k=1)
     duels = list(combinations(range(MODELS), 2))
     best = np.empty((len(duels), scores.shape[1]))

@@ -25,8 +25,12 @@ class Panel:
     @cached_property
     def text_hashes(self) -> NDArray[np.uint64]:
         """Of each response's `text_key`. Stored draws rely on them."""
-        texts = self.responses["text_key"].to_list()
-        digests = b"".join([hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts])
+        digests = b"".join(
+            b"".join(
+                [hashlib.blake2b(key.encode(), digest_size=8).digest() for key in part["text_key"].to_list()]
+            )
+            for part in self.responses.iter_slices()
+        )
         return np.frombuffer(digests, dtype="<u8")
 
     def know_hashes(self, text_hashes: NDArray[np.uint64]) -> None:

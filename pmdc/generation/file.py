@@ -9,7 +9,7 @@ from pmdc.core.errors import InputError
 from pmdc.core.memo import Memo
 from pmdc.core.messages import counted, quoted
 from pmdc.data.pool.files import FileSource, read_responses
-from pmdc.data.pool.joining import adopt_prompt_ids
+from pmdc.data.pool.joining import adopt_prompt_ids, to_prompts
 from pmdc.data.pool.mismatches import compare_prompts
 from pmdc.generation.base import Generated, SourceSpec, StoredCandidates
 from pmdc.llm.services import Services
@@ -61,9 +61,7 @@ class FileSpec(FileSource, SourceSpec):
 
     def responses_to(self, prompts: pl.DataFrame) -> pl.DataFrame:
         responses = adopt_prompt_ids(self.responses, prompts)
-        return responses.join(prompts, on="prompt_id", how="semi", maintain_order="left").drop(
-            "alias", strict=False
-        )
+        return to_prompts(responses, prompts).drop("alias", strict=False)
 
 
 def _imports(services: Services) -> Record:
@@ -72,8 +70,9 @@ def _imports(services: Services) -> Record:
 
 
 def _marks(candidates: pl.DataFrame) -> pl.DataFrame:
-    return candidates.select(
+    marks = candidates.select(
         "prompt_id",
         response_id=pl.coalesce(pl.col("^rollout_id$"), "response_id"),
         text_hash=pl.col("response").hash(),
-    ).unique()
+    )
+    return marks if marks.hash_rows().n_unique() == marks.height else marks.unique()  # which copies them all

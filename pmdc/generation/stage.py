@@ -10,6 +10,7 @@ from pmdc.core.errors import InputError
 from pmdc.core.messages import quoted
 from pmdc.data.frames import CANDIDATES, RESPONSES, ROLLOUTS
 from pmdc.data.pool.ids import IDS, derived_ids, looks_derived
+from pmdc.data.pool.joining import to_prompts
 from pmdc.data.tables.limits import RESPONSES_PER_PROMPT
 
 
@@ -34,12 +35,10 @@ def mix(
     """A table of `frames.RESPONSES`."""
     if not candidates:
         return RESPONSES.to_frame()
-    asked = prompts.select("prompt_id", "prompt_key")
-    offers = {
-        name: rows.join(asked, on="prompt_id", how="semi", maintain_order="left")
-        for name, rows in candidates.items()
-    }
-    rows = united(offers).join(asked, on="prompt_id", maintain_order="left")
+    rows = united({name: to_prompts(rows, prompts) for name, rows in candidates.items()})
+    rows = rows.with_columns(
+        prompt_key=pl.col("prompt_id").replace_strict(prompts["prompt_id"], prompts["prompt_key"])
+    )
     return rows.with_columns(text_key=keys_of(rows)).select(*RESPONSES, pl.col("^step$"))
 
 

@@ -17,7 +17,7 @@ from pmdc.results.schemas import CURRENT, HISTORY, SCHEMAS, VIEWS
 _WITH_TEXTS = ("pairs", "gold_pairs")
 _TEXTS = ("prompt", "messages", "reference", "text_a", "text_b", "reason")
 _PAIR_TEXTS = pl.Schema({"texts": pl.Int64(), "key": pl.String(), **dict.fromkeys(_TEXTS, pl.String())})
-_ROWS_AT_ONCE, _WORTH_A_CHECKPOINT = 1 << 21, 50_000
+_ROWS_AT_ONCE, _WORTH_A_CHECKPOINT = 1 << 20, 50_000
 
 
 class Draft:

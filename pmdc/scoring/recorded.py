@@ -31,6 +31,10 @@ class RecordedSpec(FileSource, RewardModelSpec):
     def scores(self) -> pl.DataFrame:
         return self.shared_ids.share(read_scores(self, self.model))
 
+    def forget_scores(self) -> None:
+        """Frees their memory. They are read again if they are needed."""
+        vars(self).pop("scores", None)
+
     def fingerprint(self, memo: Memo) -> str:
         """Of this model's rows alone, so that another model joining the file changes nothing."""
 

@@ -89,8 +89,8 @@ def rollouts_of(run: Run) -> pl.DataFrame:
 
 
 def has_pairs(run: Run) -> bool:
-    responses = responses_of(run)
-    return run.once("has pairs", lambda: responses["prompt_id"].n_unique() < responses.height)
+    ids = responses_of(run)["prompt_id"]  # sorted
+    return run.once("has pairs", lambda: (ids.head(-1) == ids.tail(-1)).any())
 
 
 def source_problems(run: Run) -> list[str]:

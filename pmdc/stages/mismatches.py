@@ -24,7 +24,9 @@ def find_mismatches(
 ) -> list[str]:
     """Over the whole pool. Raises InputError for what cannot be right, and returns notes on the rest."""
     files = {name: spec for name, spec in run.config.candidates.items() if isinstance(spec, FileSpec)}
-    responses = cache(lambda: united({name: spec.responses_to(pool) for name, spec in files.items()}))
+    responses = cache(
+        lambda: united({name: spec.responses_to(pool) for name, spec in files.items()}).drop("source")
+    )
     texts, compared = cache(lambda: hashed(responses())), set()
     basis = [pool_basis, list(files), basis_of(run, *files.values())]
 

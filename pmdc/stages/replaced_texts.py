@@ -42,7 +42,7 @@ def hashed(responses: pl.DataFrame) -> pl.DataFrame:
 def uses_of(name: object, values: pl.Series, responses: pl.DataFrame, store: Store) -> Uses:
     """`responses` is `hashed`, and `values` has a number or null for each."""
     record = store.record("imports", digest("texts", name), _SCHEMA, ["id"])
-    rows = responses.with_columns(value=values).drop_nulls("value")
+    rows = responses.drop(IDS).with_columns(value=values).with_row_index().drop_nulls("value")
     rows = rows.join(record.find(rows["id"]), on="id", how="left", suffix="_before", maintain_order="left")
     has_new_text, has_old_value = (
         pl.col("text") != pl.col("text_before"),
@@ -57,7 +57,7 @@ def uses_of(name: object, values: pl.Series, responses: pl.DataFrame, store: Sto
     ):
         replaced = replaced.clear()
     unsaved = rows.filter((has_new_text | ~has_old_value).fill_null(True)).join(replaced, on="id", how="anti")
-    return Uses(replaced.select(IDS), rows.height, record, unsaved)
+    return Uses(responses.select(IDS)[replaced["index"]], rows.height, record, unsaved)
 
 
 def replaced_note(source: FileSource, uses: Uses, noun: str) -> str:

@@ -13,6 +13,7 @@ from pmdc.core.digests import digest
 from pmdc.core.errors import ModelError
 from pmdc.core.messages import counted
 from pmdc.data.panel import Panel
+from pmdc.data.pool.joining import to_prompts
 from pmdc.scoring.base import Preflight, Scored
 from pmdc.scoring.mix import Mix, MixContestant, members_of
 from pmdc.scoring.recorded import RecordedSpec
@@ -97,6 +98,8 @@ def score_responses(run: Run, name: str, *, even_unpaired: bool = False) -> Scor
             scored.device,
             new=scored.new,
         )
+        if isinstance(spec, RecordedSpec):
+            spec.forget_scores()
         if is_wanted and not (run.dry and output.postponed):
             check_usable(scored)
     except OWN_FAULTS as error:
@@ -155,7 +158,12 @@ def scores_of(run: Run) -> dict[str, Scores]:
 
 def panel_of(run: Run) -> Panel:
     def build() -> Panel:
-        panel = panel_from(scores_of(run), prompts_of(run), responses_of(run))
+        for spec in run.config.reward_models.values():
+            if isinstance(spec, RecordedSpec):
+                spec.shared_ids.forget()  # every model has been matched
+        panel = panel_from(scores := scores_of(run), prompts_of(run), responses_of(run))
+        for name, values in zip(panel.models, panel.scores, strict=True):
+            scores[name].rows.replace_column(0, pl.Series("score", values))  # the same numbers, held once
         if version := responses_version(run):
             found = reused(run, "text hashes", version, lambda: {"rows": pl.DataFrame([panel.text_hashes])})
             panel.know_hashes(found["rows"].to_series().to_numpy())
@@ -168,11 +176,12 @@ def panel_from(scores: Mapping[str, Scores], prompts: pl.DataFrame, responses: p
     """Without the models that are dropped."""
     usable = {name: each for name, each in scores.items() if each.rows.height and not each.problem}
     values = np.array([each.rows["score"].to_numpy() for each in usable.values()])
+    answered = responses.select(prompt_id=pl.col("prompt_id").rle().struct.field("value"))
     return Panel(
         models=tuple(usable),
         scores=values.reshape(len(usable), responses.height),
         noise=np.array([each.noise for each in usable.values()]),
-        prompts=prompts.join(responses, on="prompt_id", how="semi", maintain_order="left"),
+        prompts=to_prompts(prompts, answered),
         responses=responses,
     )
 

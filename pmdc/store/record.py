@@ -46,6 +46,8 @@ class Record:
         return self._latest(self._every_row(leading))
 
     def _every_row(self, leading: pl.Series | None = None) -> pl.DataFrame:
+        if not self.folder.exists():
+            return self.schema.to_frame()
         where = None
         if leading is not None:
             leading = leading.cast(self.schema[self._key[0]]).unique()

@@ -1,6 +1,7 @@
 """Joining files that give texts, ids or steps to the pool and its responses."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import polars as pl
 
@@ -10,12 +11,18 @@ from pmdc.data.prompts import Message, Prompt
 from pmdc.data.tool_use import split_tools
 
 _prompt_id, _response_id = map(pl.col, IDS)
+_MATCHED_AT_ONCE = 1 << 20
 
 
 def bare_id(messages: list[Message]) -> str:
     """The id that a prompt derives in a file that leaves out its tools and its options."""
     *earlier, last = split_tools(messages)[0]
     return derived_id([*earlier, last | {"content": without_options(last["content"])}])
+
+
+def to_prompts(frame: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
+    """Its rows that are for these prompts. Unlike a join, this copies nothing where all are."""
+    return frame.filter(_prompt_id.is_in(prompts["prompt_id"].implode()))
 
 
 def adopt_prompt_ids(frame: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
@@ -80,14 +87,14 @@ def match(frame: pl.DataFrame, prompts: pl.DataFrame, responses: pl.DataFrame) -
 
 def _find(found: pl.Series, wanted: pl.DataFrame, keyed: pl.DataFrame) -> None:
     """Fills in the row of `keyed` for each response that has none yet."""
-    for key in (at_step(_response_id), _response_id) if "step" in wanted.columns else (_response_id,):
-        asked = wanted.select("prompt_id", response_id=key)
-        # Joining on a hash and then comparing is three times as quick as joining on two texts.
-        left, right = (each.select(pl.struct(IDS).hash()).with_row_index() for each in (asked, keyed))
-        pairs = left.join(right, on="prompt_id")
-        ours, theirs = asked[pairs["index"]], keyed.select(*IDS, "row")[pairs["index_right"]]
-        hits = theirs.with_columns(at=wanted["at"].gather(pairs["index"]))
-        hits = hits.filter(*(ours[name] == theirs[name] for name in IDS), found.gather(hits["at"]).is_null())
+    # Joining on a hash and then comparing is three times as quick as joining on two texts.
+    hashes = keyed.select("row", hash=pl.struct(IDS).hash())
+    keys = (at_step(_response_id), _response_id) if "step" in wanted.columns else (_response_id,)
+    for key, part in product(keys, wanted.iter_slices(_MATCHED_AT_ONCE)):
+        asked = part.select("at", "prompt_id", response_id=key)
+        hits = asked.with_columns(hash=pl.struct(IDS).hash()).join(hashes, on="hash")
+        alike = (hits[name] == keyed[name].gather(hits["row"]) for name in IDS)
+        hits = hits.filter(*alike, found.gather(hits["at"]).is_null())
         found.scatter(hits["at"], hits["row"])
 
 

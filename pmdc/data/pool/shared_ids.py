@@ -1,5 +1,7 @@
 """A file's models mostly list the same ids in the same order. They are held, sorted and matched once."""
 
+from weakref import ref
+
 import polars as pl
 
 from pmdc.data.pool.ids import IDS
@@ -10,9 +12,12 @@ class SharedIds:
     """Remembers the last frame's ids. In each frame, a score or a label follows them."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
         self._keys = pl.DataFrame()  # all but that number
         self._order: pl.Series | None = None
-        self._matched: tuple[pl.DataFrame, pl.DataFrame, Matched] | None = None
+        self._matched: tuple[ref[pl.DataFrame], ref[pl.DataFrame], Matched] | None = None
 
     def share(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The same rows, in less memory."""
@@ -30,8 +35,8 @@ class SharedIds:
         if "rollout_id" in frame.columns:  # whose values are averaged
             return match(frame, prompts, responses)
         frame, value = self.share(frame), frame.columns[len(IDS)]
-        if not (self._matched and self._matched[0] is prompts and self._matched[1] is responses):
+        if not (self._matched and self._matched[0]() is prompts and self._matched[1]() is responses):
             numbered = frame.with_columns(pl.int_range(pl.len(), dtype=pl.UInt32).alias(value))
-            self._matched = prompts, responses, match(numbered, prompts, responses)
+            self._matched = ref(prompts), ref(responses), match(numbered, prompts, responses)
         found = self._matched[2]
         return Matched(found.rows.with_columns(value=frame[value].gather(found.rows["value"])), found.strays)

@@ -6,6 +6,7 @@ searched in falling order of their bound, until no unsearched one could enter th
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -43,10 +44,22 @@ def select_duels(panel: Panel, settings: SelectionConfig) -> pl.DataFrame:
     return pl.concat(frames, rechunk=True)
 
 
-def normalise(scores: Floats, normaliser: Normaliser) -> Floats:
+@dataclass(frozen=True)
+class Normalised:
+    """One model's scores on the common scale. They are worked out on demand, to save a copy of them all."""
+
+    values: Floats
+    centre: float
+    spread: float
+
+    def __getitem__(self, positions: Ints | slice) -> Floats:
+        return (self.values[positions] - self.centre) / self.spread
+
+
+def normalise(scores: Floats, normaliser: Normaliser) -> list[Normalised]:
     """Puts each model's row on one scale. Its order is kept, and NaN stays NaN."""
-    normalised = np.empty_like(scores)
-    for model, row in enumerate(scores):
+    normalised = []
+    for row in scores:
         if normaliser == "rank":
             row = pl.Series(row, nan_to_null=True).rank("average").to_numpy()
             centre, spread = 1.0, np.isfinite(row).sum() - 1.0
@@ -56,14 +69,14 @@ def normalise(scores: Floats, normaliser: Normaliser) -> Floats:
             low, centre, high = np.nanpercentile(row, [25, 50, 75])
             # A model that gives most responses one score has no interquartile range.
             spread = (high - low) or spread
-        normalised[model] = (row - centre) / (spread or 1.0)
+        normalised.append(Normalised(row, centre, spread or 1.0))
     return normalised
 
 
 class _Search:
     """Branch and bound over the prompts, for any two models."""
 
-    def __init__(self, panel: Panel, normalised: Floats) -> None:
+    def __init__(self, panel: Panel, normalised: list[Normalised]) -> None:
         self._panel = panel
         self._normalised = normalised
         self._texts = panel.responses["text_key"].hash().to_numpy()
@@ -74,8 +87,8 @@ class _Search:
         for width, prompts in self._by_width(self._prompts):
             for part in np.array_split(prompts, -(-len(prompts) * width // max(_BOUNDS_AT_ONCE, width))):
                 positions = panel.offsets[part] + np.arange(width)[:, None]
-                self._blocks.append((part, normalised.take(positions, axis=1).astype(np.float32)))
-        largest = np.maximum(np.nanmax(normalised, axis=1), -np.nanmin(normalised, axis=1))
+                self._blocks.append((part, np.array([each[positions] for each in normalised], np.float32)))
+        largest = np.array([np.nanmax(np.abs(each[:])) for each in normalised])
         self._rounding = 8 * float(np.finfo(np.float32).eps) * largest
 
     def top_pairs(self, a: int, b: int, k: int) -> Found:

@@ -11,7 +11,7 @@ from tests.support.panels import panel_of
 
 
 def brute_force(panel, k, normaliser="minmax"):
-    raw, scaled = panel.scores.tolist(), normalise(panel.scores, normaliser).tolist()
+    raw, scaled = panel.scores.tolist(), [each[:].tolist() for each in normalise(panel.scores, normaliser)]
     rows = []
     for a, b in combinations(range(len(raw)), 2):
         best = []
@@ -75,7 +75,7 @@ def test_normalisers_match_their_definitions():
         "rank": (rankdata(scores) - 1) / 4,
     }
     for name, values in expected.items():
-        np.testing.assert_allclose(normalise(np.array([[*scores, np.nan]]), name)[0], [*values, np.nan])
+        np.testing.assert_allclose(normalise(np.array([[*scores, np.nan]]), name)[0][:], [*values, np.nan])
 
 
 def test_distinct_pairs_take_turns_among_the_duels():
