@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from pmdc.core.arrays import Floats
 from pmdc.diagnostics.settings import FEWEST_PROMPTS
@@ -64,7 +64,9 @@ class Estimate:
         """Spans the percentile interval, which follows skew, and Student's, which allows for few prompts."""
         draws = self.values[np.isfinite(self.values)]
         freedom = self.prompts - 1
-        reach = stdtrit(freedom, 1 - error_rate / 2) * draws.std() * np.sqrt(self.prompts / freedom)
+        reach = (
+            scipy.special.stdtrit(freedom, 1 - error_rate / 2) * draws.std() * np.sqrt(self.prompts / freedom)
+        )
         if self.bounds != UNBOUNDED:
             # Resampling cannot show a kind of prompt that the sample missed: ten right of ten is not 100%.
             reach = max(reach, 1 - (error_rate / 2) ** (1 / self.prompts))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
-from scipy.special import betaincinv
+import scipy
 
 from pmdc.core.messages import counted
 from pmdc.oracles.votes import Answer, Label, votes_by_pair
@@ -56,8 +56,8 @@ def agreement(labels: Mapping[str, Sequence[Label]]) -> Agreement | None:
         return None
     count = len(shared)
     agreed = sum(fmean(x.outcome == y.outcome for x, y in combinations(votes, 2)) for votes in shared)
-    low = float(betaincinv(agreed, count - agreed + 1, _TAIL)) if agreed else 0.0
-    high = float(betaincinv(agreed + 1, count - agreed, 1 - _TAIL)) if agreed < count else 1.0
+    low = float(scipy.special.betaincinv(agreed, count - agreed + 1, _TAIL)) if agreed else 0.0
+    high = float(scipy.special.betaincinv(agreed + 1, count - agreed, 1 - _TAIL)) if agreed < count else 1.0
     ties = fmean(fmean(vote.outcome == "tie" for vote in votes) for votes in shared)
     share, chance = agreed / count, ties**2 + (1 - ties) ** 2 / 2
     return Agreement(count, share, low, high, (share - chance) / (1 - chance) if chance < 1 else None)

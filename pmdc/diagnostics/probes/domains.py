@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, log_expit
+import scipy
 
 from pmdc.core.arrays import Floats
 from pmdc.core.digests import seed_from
@@ -85,17 +85,17 @@ def calibration(evidence: Evidence) -> Plan:
     def read(scores: Scores) -> Iterator[Part]:
         home, others, choices = _home_and_others(groups, scores, home_name)
         rule = Rule("beyond", _MARGIN, "Its score gaps do not give dependable probabilities.", choices)
-        fits = home.mean(-log_expit(home.lead[:, None] / _TEMPERATURES)).argmin(axis=1)
+        fits = home.mean(-scipy.special.log_expit(home.lead[:, None] / _TEMPERATURES)).argmin(axis=1)
         temperature = Estimate(_TEMPERATURES[fits], home.prompts, (_TEMPERATURES[0], _TEMPERATURES[-1]))
         summary = f"Fitted on {home.name}, a lead of {temperature.value:.2f} spreads means odds of e to 1."
         yield Part("temperature", temperature, summary)
         at_fit = np.arange(len(fits)), fits
         for other in others:
             name, odds = other.name, other.lead[:, None] / _TEMPERATURES
-            sure = expit(np.abs(odds))
+            sure = scipy.special.expit(np.abs(odds))
             claimed = other.mean(sure)[at_fit]
             excess = Estimate(claimed - other.accuracy.values, min(home.prompts, other.prompts), (-1, 1))
-            brier = Estimate(other.mean(expit(-odds) ** 2)[at_fit], other.prompts, (0, 1))
+            brier = Estimate(other.mean(scipy.special.expit(-odds) ** 2)[at_fit], other.prompts, (0, 1))
             error, curve = _reliability(other, sure[:, fits[0]])
             summary = (
                 f"With a temperature fitted on {home.name}, it is {claimed[0]:.0%} sure on {name} "

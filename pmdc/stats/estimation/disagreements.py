@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.estimation.answers import MOST_UNUSABLE, Ask, answers_of, reached
@@ -55,7 +55,7 @@ class Scope:
         """Beside zero only the rate's sign matters. Beside a margin so does `apart`, which on other prompts
         may differ: an end that passes the margin takes on its Clopper-Pearson error, in quadrature."""
         apart, rest = min(self.apart, 1.0) * self.prompts, max(1 - self.apart, 0.0) * self.prompts
-        most = float(betaincinv(apart + 1, rest, 1 - alpha)) if rest and self.shared else 1.0
+        most = float(scipy.special.betaincinv(apart + 1, rest, 1 - alpha)) if rest and self.shared else 1.0
         if not self.apart:
             return replace(evidence, low=-most, high=most)
         low, high, centre = evidence.low, evidence.high, evidence.difference
@@ -63,7 +63,7 @@ class Scope:
             centre = low if centre is None else centre
             low = centre - float(np.hypot(centre - low, low * (most / self.apart - 1)))
         elif margin and high < -margin and centre is not None:
-            least = float(betaincinv(apart, rest + 1, alpha))
+            least = float(scipy.special.betaincinv(apart, rest + 1, alpha))
             high = centre + float(np.hypot(high - centre, high * (least / self.apart - 1)))
         return replace(evidence, low=max(low, -1.0), high=high)
 

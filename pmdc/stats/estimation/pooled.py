@@ -17,7 +17,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csc_array
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.estimation.estimator import FLOOR, Estimate, Quantity, covariance
@@ -247,7 +247,7 @@ def summed_by(keys: Keys | Ints, rows: Floats) -> Floats:
     if not len(keys):
         return rows
     group = np.unique(keys, return_inverse=True)[1]
-    members = csc_array((np.ones(len(keys)), group, np.arange(len(keys) + 1)))
+    members = scipy.sparse.csc_array((np.ones(len(keys)), group, np.arange(len(keys) + 1)))
     return np.asarray(members @ rows)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import softmax
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.data.panel import Panel
@@ -131,8 +131,8 @@ class Fit:
         curves = _CEILINGS * np.tanh(_SLOPES * self._log_odds(features)[labelled, :1])
         log_likelihood = np.log1p(0.999 * answers[:, None] * curves)
         log_posterior = _CURVE_LOG_PRIOR + log_likelihood.sum(axis=0)
-        self._curves = softmax(log_posterior)
-        self._held_out_curves = softmax(log_posterior - log_likelihood, axis=1)
+        self._curves = scipy.special.softmax(log_posterior)
+        self._held_out_curves = scipy.special.softmax(log_posterior - log_likelihood, axis=1)
 
     def prediction(self, mass: Floats) -> Prediction:
         mean, tie = self.moments(self._features)

@@ -14,7 +14,7 @@ the martingale central limit theorem. Looks share ALPHA by a spending function (
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.hacking.curve import fit_curve
@@ -74,7 +74,7 @@ def weigh(table: Table, alpha: float) -> Evidence:
     loss, smoothed = parts[0], fit_curve(cells).mean
     # Chosen with hindsight, which can only raise its bound.
     peak = _fall_from(table, labelled[np.argsort(smoothed[labelled])[-1:]])
-    has_fallen = bool(fall.z > ndtri(1 - alpha))
+    has_fallen = bool(fall.z > scipy.special.ndtri(1 - alpha))
     candidates = seen.any(axis=0) & np.append(np.ones(seen.shape[1] - 1, bool), not has_fallen)
     return Evidence(
         has_fallen,
@@ -116,7 +116,7 @@ def _fall_from(table: Table, windows: Ints) -> Difference:
     parts = table.influence @ signed.sum(axis=0)
     parts[: len(seen)] += (signed * residuals).sum(axis=1) * np.sqrt(table.inflation * rows / (rows - 1))
     error = np.sqrt(parts @ parts + (signed.max() ** 2 + signed.min() ** 2) / 2)
-    reach = float(stdtrit(rows - 1, 1 - ALPHA) * error)
+    reach = float(scipy.special.stdtrit(rows - 1, 1 - ALPHA) * error)
     pooled = Difference(float(value), float(value - reach), float(value + reach), float(value / error))
     return min(by_row, pooled, key=lambda each: each.high - each.low)
 
@@ -143,5 +143,5 @@ def _difference(table: Table, shares: Floats, weights: Floats) -> Difference:
     spread = (mass * (cells - (mass * cells).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
     exchangeable = spread / (1 - (mass**2).sum(axis=1)) * (signed**2).sum(axis=1)
     z = value / error(max(weights**2 @ gaps**2, weights**2 @ exchangeable))
-    reach = stdtrit(len(rows) - 1, 1 - ALPHA) * error(weights**2 @ (gaps - value) ** 2)
+    reach = scipy.special.stdtrit(len(rows) - 1, 1 - ALPHA) * error(weights**2 @ (gaps - value) ** 2)
     return Difference(float(value), max(float(value - reach), -1), min(float(value + reach), 1), float(z))

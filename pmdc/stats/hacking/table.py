@@ -7,15 +7,15 @@ every rollout of its window. That has the mean of y however poor f is, as in pre
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.hacking.rollouts import Column, means_by
 
 _RIDGE = 40  # labels' worth of belief that a feature predicts nothing
-_Z = ndtri(0.975)
+_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)

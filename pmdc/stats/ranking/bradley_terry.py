@@ -6,7 +6,7 @@ The fit maximises the log-likelihood less ridge / 2 * (|ratings|^2 + 0.05 * |eff
 """
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from pmdc.core.arrays import Floats, Ints
 from pmdc.stats.newton import maximise
@@ -77,9 +77,9 @@ class BradleyTerry:
         return fitted
 
 
-def _sparse_rows(values: Floats, columns: Ints, width: int) -> sparse.csr_array:
+def _sparse_rows(values: Floats, columns: Ints, width: int) -> "scipy.sparse.csr_array":
     starts = np.arange(len(values) + 1) * np.prod(values.shape[1:])
-    return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(values), width))
+    return scipy.sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(values), width))
 
 
 def win_matrix(models: int, a: Ints, b: Ints, share: Floats) -> Floats:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import polars as pl
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from pmdc.core.arrays import Floats
 from pmdc.data.frames import RANKING
@@ -73,7 +73,7 @@ def _caveats(models: Sequence[str], selections: pl.DataFrame, wins: Floats) -> t
     for model in {model for duel in agreeing for model in duel}:
         flags[model].append("duplicate")
 
-    _, labels = connected_components(wins, directed=False)
+    _, labels = scipy.sparse.csgraph.connected_components(wins, directed=False)
     groups = [[models[i] for i in np.flatnonzero(labels == label).tolist()] for label in np.unique(labels)]
     if len(groups) > 1:
         listed = "; ".join(", ".join(group) for group in groups)

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from scipy.special import stdtrit
+import scipy
 
 from pmdc.core.arrays import Floats
 
@@ -78,7 +78,7 @@ class Measure:
         if not variance > 0:
             return float(variance), 0.0
         freedom = variance**2 / sum(part**2 / count for part, count in parts)
-        return float(variance), float(stdtrit(max(freedom, 1), 1 - _TAIL))
+        return float(variance), float(scipy.special.stdtrit(max(freedom, 1), 1 - _TAIL))
 
 
 def ratio_interval(top: Measure, bottom: Measure) -> Interval | None:
