@@ -120,7 +120,8 @@ def check_generation(name: str, options: argparse.Namespace) -> Iterator[Check]:
     if "bert" in ARCHITECTURES[name]["model_type"]:
         return
     model = random_model(name, transformers.AutoModelForCausalLM, DEVICE, options.small)
-    generator, padded = Generator(model, frozenset(), 1.0, 128), PaddedBatching(model, frozenset(), 1.0)
+    generator = Generator(model, frozenset(), 1.0, 128, as_on_gpu=True)
+    padded = PaddedBatching(model, frozenset(), 1.0)
     lines = rows_to_check(600 if options.small else 1500)[::3]
     requests = [Request(tuple(ids), 4 + at, 1.0, seed) for at, ids in enumerate(lines) for seed in (0, 1)]
     # The padded batches are transformers' own `generate`, so their distance is that of rounding.

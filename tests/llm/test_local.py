@@ -32,8 +32,8 @@ def watch_tokens(model, on_tokens):
 
 @pytest.fixture(params=["continuous batching", "padded batches"])
 def batching(request, monkeypatch):
-    if request.param == "padded batches":
-        monkeypatch.setattr(continuous, "CONTINUOUS", ())
+    if request.param == "continuous batching":
+        monkeypatch.setattr(continuous, "FASTER_ON", ("cpu",))
     return request.param
 
 
@@ -162,7 +162,7 @@ def test_first_token_probabilities_are_the_models_own(tmp_path):
 def test_continuous_batching_has_each_listed_architectures_own_logits_on_long_rows(architecture):
     config = tiny_models.tiny_config(architecture)
     model = tiny_models.tiny_model(transformers.AutoModelForCausalLM, config).eval()
-    generator = runner.Generator(model, frozenset(), 1.0, 4)
+    generator = runner.Generator(model, frozenset(), 1.0, 4, as_on_gpu=True)
     assert (generator.batching.name, generator.fell_back) == ("continuous batching", None)
     long = tuple(np.random.default_rng(0).integers(5, 60, 150).tolist())
     prompts = [long, long, long[:70], long[:100] + long[:9], (7,)]
@@ -203,6 +203,7 @@ def test_the_batch_is_sized_by_the_memory_that_is_free(tmp_path, monkeypatch, ba
 
 
 def test_continuous_batching_that_fails_its_self_check_gives_way_aloud(tmp_path, monkeypatch):
+    monkeypatch.setattr(continuous, "FASTER_ON", ("cpu",))
     folder, asked, attend = tiny_models.save_causal_lm(tmp_path), calls(QUESTIONS, 1.0), attention._one_row
     expected = decoder(folder).answer(asked)
     monkeypatch.setattr(attention, "_one_row", lambda q, k, v, scale, window: attend(q, k, v, 1e-3, window))

@@ -19,6 +19,7 @@ CONTINUOUS = frozenset(
     {"llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma", "gemma3_text"}
     | {"gpt2", "olmo2", "phi3", "granite"}
 )
+FASTER_ON = ("cuda",)  # a CPU attends row by row, which takes a fifth longer than padded batches
 _PAGE = 32  # tokens; prompts share whole pages
 _STEP_TOKENS = {"cpu": 2_048, "cuda": 8_192}
 _SPARE = 0.15  # of the cache: with less free, no new prompt starts

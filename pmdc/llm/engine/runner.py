@@ -23,12 +23,14 @@ _MOST_DRIFT = {True: 1e-3, False: 0.1}  # by whether it is float32
 class Generator:
     """One loaded model, with the batching chosen for it and the limits that have fitted so far."""
 
-    def __init__(self, model: Any, ends: frozenset[int], top_p: float, rows: int) -> None:
+    def __init__(
+        self, model: Any, ends: frozenset[int], top_p: float, rows: int, *, as_on_gpu: bool = False
+    ) -> None:
         self.model = model
         self.limits = self._most = Limits(rows, _cache_tokens(model))
         self.batching: Batching = PaddedBatching(model, ends, top_p)
         self.fell_back: str | None = None
-        if continuous.supports(model):
+        if continuous.supports(model) and (as_on_gpu or model.device.type in continuous.FASTER_ON):
             faster = continuous.ContinuousBatching(model, ends, top_p)
             if fault := self._fault(faster):
                 self.fell_back = f"Continuous batching failed its self-check ({fault}). Using padded batches."
