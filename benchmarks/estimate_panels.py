@@ -32,7 +32,7 @@ def panel_of(scores: np.ndarray, width: int, domains: int = 1) -> Panel:
         tuple(f"m{model}" for model in range(len(scores))),
         scores,
         np.zeros(len(scores)),
-        pl.concat([PROMPTS.to_frame(), prompts], how="diagonal"),
+        pl.concat([PROMPTS.to_frame(), prompts.with_columns(prompt_key="prompt_id")], how="diagonal"),
         pl.concat([RESPONSES.to_frame(), responses], how="diagonal"),
     )
 

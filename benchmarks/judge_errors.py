@@ -34,8 +34,9 @@ class Study:
             PAIR[1:], index=["pair", "prompt_id"], value_name="response_id"
         )
         rows = sides.join(wide, on=["prompt_id", "response_id"]).sort("pair", "variable")
-        ids = rows.select(prompt_id="pair")
-        self.panel = Panel(models, rows.select(models).to_numpy().T, np.zeros(len(models)), ids.unique(), ids)
+        ids = rows.select(prompt_id="pair", text_key="response_id")
+        prompts = ids.select("prompt_id").unique()
+        self.panel = Panel(models, rows.select(models).to_numpy().T, np.zeros(len(models)), prompts, ids)
         contested = select_duels(self.panel, SelectionConfig(k=pairs.height))
         duel = ["model_a", "model_b"]
         self.selections = (
