@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import polars as pl
 import pytest
 
 from pmdc.config.cluster import RayConfig
@@ -41,6 +42,10 @@ def test_work_spreads_over_nodes_and_survives_their_death(cluster, tmp_path):
             [tuple(map(int, line.split())) for line in log.read_text().splitlines()] if log.exists() else []
         )
 
+    def stored_scores():
+        shards = folder.store.glob("scores/*/*.parquet")
+        return {(shard.parent, *row) for shard in shards for row in pl.read_parquet(shard).rows()}
+
     def stuck_workers():
         rows = {}
         for worker, node, count in calls():
@@ -53,7 +58,7 @@ def test_work_spreads_over_nodes_and_survives_their_death(cluster, tmp_path):
                 lambda: len(stuck_workers()) == 2 and stuck_workers()
             )
             assert its_node != other_node
-            finished = set(folder.store.glob("scores/*/*.parquet"))
+            finished = stored_scores()
             os.kill(worker, signal.SIGKILL)
             (node,) = (
                 n for n in cluster.worker_nodes if n.all_processes["raylet"][0].process.pid == other_node
@@ -66,7 +71,7 @@ def test_work_spreads_over_nodes_and_survives_their_death(cluster, tmp_path):
 
     result = json.loads(out)
     assert (run.returncode, result["work"]["scored"]["spread"]) == (1, 400), err
-    assert finished and finished <= set(folder.store.glob("scores/*/*.parquet"))
+    assert finished and finished <= stored_scores()
     preflight, interrupted = 2 * 8, 2 * 2 * 32  # each of the two workers has two shards in flight
     assert 0 < sum(count for *_, count in calls()) - 400 - preflight <= interrupted
     scores = folder.sql("FROM scores JOIN responses USING (prompt_id, response_id) WHERE model = 'spread'")
